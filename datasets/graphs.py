@@ -1,0 +1,159 @@
+"""Many graphs in a few flat tensors, from which batches are gathered on the tensors' own device."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache, cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import torch
+from numpy.typing import ArrayLike, NDArray
+from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch_geometric.data import Batch, Data
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphSet(Sequence["Data"]):
+    """A sequence of PyG `Data`.
+
+    `x` has a row per node, fields named `edge_…` a row per edge, and all others a row per graph.
+    `edge_index` is stored as [edges, 2], numbered within each graph. The counts stay on the host,
+    so that gathering a batch never waits for a GPU.
+    """
+
+    fields: dict[str, Tensor]
+    node_counts: NDArray[np.int64]
+    edge_counts: NDArray[np.int64]
+
+    @classmethod
+    def from_graphs(cls, graphs: Iterable[Any]) -> GraphSet:
+        """Pack PyG `Data` objects, or dicts of arrays with the same names."""
+        columns: dict[str, list[Tensor]] = {}
+        for graph in graphs:
+            for name, value in graph.items():
+                value = torch.as_tensor(value)
+                value = value.T if name == "edge_index" else torch.atleast_1d(value)
+                columns.setdefault(name, []).append(value)
+        counts = [np.array([len(part) for part in columns[name]], dtype=np.int64) for name in ("x", "edge_index")]
+        fields = {name: torch.cat(parts) for name, parts in columns.items()}
+        return cls({name: t.float() if t.is_floating_point() else t for name, t in fields.items()}, *counts)
+
+    def __len__(self) -> int:
+        return len(self.node_counts)
+
+    def __repr__(self) -> str:
+        return f"GraphSet({len(self)} graphs with {', '.join(self.fields)})"
+
+    def __getitem__(self, index: Any) -> Any:
+        if isinstance(index, slice):
+            return self.select(np.arange(len(self))[index])
+        from torch_geometric.data import Data
+
+        fields = self.select([range(len(self))[index]]).fields
+        return Data(**fields | {"edge_index": fields["edge_index"].T.contiguous()})
+
+    @property
+    def device(self) -> torch.device:
+        return self.fields["x"].device
+
+    @property
+    def y(self) -> Tensor:
+        return self.fields["y"]
+
+    def to(self, device: torch.device | str) -> GraphSet:
+        return replace(self, fields={name: field.to(device) for name, field in self.fields.items()})
+
+    def only(self, *names: str) -> GraphSet:
+        """The same graphs with their structure, their features and no other field but `names`."""
+        kept = ("x", "edge_index", "edge_attr", *names)
+        return replace(self, fields={name: field for name, field in self.fields.items() if name in kept})
+
+    def with_fields(self, **fields: Tensor) -> GraphSet:
+        return replace(self, fields=self.fields | fields)
+
+    def select(self, ids: ArrayLike) -> GraphSet:
+        """The graphs `ids`, in that order; one may occur several times."""
+        ids = np.asarray(ids, dtype=np.int64)
+        return GraphSet(self._gather(ids)[0], self.node_counts[ids], self.edge_counts[ids])
+
+    def batch(self, ids: ArrayLike) -> Batch:
+        """The PyG `Batch` of the graphs `ids`."""
+        fields, nodes, edges = self._gather(np.asarray(ids, dtype=np.int64))
+        shift = nodes.ptr.index_select(0, edges.graph)
+        fields["edge_index"] = torch.stack([end + shift for end in fields["edge_index"].unbind(1)])
+        return _as_batch(fields, nodes.graph, nodes.ptr, edges.ptr)
+
+    def batches(self, size: int, order: ArrayLike | None = None) -> Iterator[Batch]:
+        ids = np.arange(len(self)) if order is None else np.asarray(order)
+        return (self.batch(ids[start : start + size]) for start in range(0, len(ids), size))
+
+    @cached_property
+    def _starts(self) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        return self.node_counts.cumsum() - self.node_counts, self.edge_counts.cumsum() - self.edge_counts
+
+    def _gather(self, ids: NDArray[np.int64]) -> tuple[dict[str, Tensor], _Rows, _Rows]:
+        nodes = _rows(self._starts[0][ids], self.node_counts[ids], self.device)
+        edges = _rows(self._starts[1][ids], self.edge_counts[ids], self.device)
+        graphs = torch.from_numpy(np.ascontiguousarray(ids)).to(self.device, non_blocking=True)
+        fields = {
+            name: field.index_select(0, _by_level(name, nodes.index, edges.index, graphs))
+            for name, field in self.fields.items()
+        }
+        return fields, nodes, edges
+
+
+def keep_edges(batch: Batch, kept: Tensor) -> Batch:
+    """`batch` with all its nodes and only the edges numbered `kept`, which must be in ascending order."""
+    fields = {name: field for name, field in batch.items() if name not in ("batch", "ptr")}
+    for name, field in fields.items():
+        if name == "edge_index":
+            fields[name] = field.gather(1, kept.expand(2, -1))
+        elif name.startswith("edge_"):
+            fields[name] = field.index_select(0, kept)
+    return _as_batch(fields, batch.batch, batch.ptr, torch.searchsorted(kept, batch._slice_dict["edge_index"]))
+
+
+@dataclass(frozen=True)
+class _Rows:
+    index: Tensor  # [rows] where each row of the batch lies in the set
+    graph: Tensor  # [rows] which graph of the batch it belongs to
+    ptr: Tensor  # [graphs + 1] where each graph starts in the batch
+
+
+def _rows(starts: NDArray[np.int64], counts: NDArray[np.int64], device: torch.device) -> _Rows:
+    plan = np.zeros((3, len(counts) + 1), dtype=np.int64)
+    plan[0, 1:], plan[1, :-1] = counts.cumsum(), counts
+    plan[2, :-1] = starts - plan[0, :-1]
+    total = int(plan[0, -1])
+    ptr, sizes, shifts = torch.from_numpy(plan).to(device, non_blocking=True)
+    graph = torch.repeat_interleave(sizes, output_size=total)
+    return _Rows(shifts.index_select(0, graph).add_(torch.arange(total, device=device)), graph, ptr)
+
+
+def _by_level(name: str, node: Tensor, edge: Tensor, graph: Tensor) -> Tensor:
+    return node if name == "x" else edge if name.startswith("edge_") else graph
+
+
+def _as_batch(fields: dict[str, Tensor], graph: Tensor, node_ptr: Tensor, edge_ptr: Tensor) -> Batch:
+    batch = _new_batch()()
+    batch.stores[0].update(fields, batch=graph, ptr=node_ptr)
+    # What `Batch.from_data_list` leaves behind, so that `to_data_list` and indexing work.
+    batch._num_graphs = count = len(node_ptr) - 1
+    graph_ptr = torch.arange(count + 1, device=graph.device)
+    batch._slice_dict = {name: _by_level(name, node_ptr, edge_ptr, graph_ptr) for name in fields}
+    batch._inc_dict = dict.fromkeys(fields) | {"edge_index": node_ptr[:-1]}
+    return batch
+
+
+@cache
+def _new_batch() -> Callable[[], Batch]:
+    """`Batch()` defines a class at every call; copying an empty one is several times faster."""
+    from torch_geometric.data import Batch
+
+    empty = Batch()
+    return lambda: copy.copy(empty)
