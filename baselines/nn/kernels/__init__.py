@@ -1,0 +1,22 @@
+"""Each kernel has a plain-PyTorch reference and, for float32 on a CPU, a compiled twin that tests hold to it."""
+
+from .aggregate import gcn_aggregate, gin_aggregate
+from .bridge import Segments, reference_kernels
+from .edge_mlp import edge_mlp
+from .linear import linear
+from .normalise import normalise
+from .pool import pool
+from .select import induce, top_edges
+
+__all__ = [
+    "Segments",
+    "edge_mlp",
+    "gcn_aggregate",
+    "gin_aggregate",
+    "induce",
+    "linear",
+    "normalise",
+    "pool",
+    "reference_kernels",
+    "top_edges",
+]

@@ -1,0 +1,163 @@
+"""The choice between a kernel's reference and its compiled twin, and the twin's link to autograd."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numba
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+Array = NDArray[Any]
+ZERO = np.float32(0)  # a bare 0.0 would turn compiled arithmetic into float64
+ONE = np.float32(1)
+
+_reference_only = ContextVar("reference_only", default=False)
+
+
+@contextmanager
+def reference_kernels(only: bool = True) -> Iterator[None]:
+    """Run plain PyTorch inside this block."""
+    token = _reference_only.set(only or _reference_only.get())
+    try:
+        yield
+    finally:
+        _reference_only.reset(token)
+
+
+def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    try:
+        # Numba caches beside the source or, if that is read-only, in the user's cache folder.
+        return numba.njit(cache=True, **options)(function)
+    except RuntimeError:  # neither can be written
+        return numba.njit(**options)(function)
+
+
+@jit
+def require(condition: bool) -> None:
+    """Compiled loops do not check their indices, so each kernel checks its arguments first."""
+    if not condition:
+        raise ValueError("A tensor's shape does not fit the graphs or the layer, or an index is out of range.")
+
+
+@jit
+def require_indices(index: Array, count: int) -> None:
+    inside = True
+    for value in index.ravel():
+        inside &= (value >= 0) & (value < count)
+    require(inside)
+
+
+@dataclass(frozen=True, eq=False)
+class Segments:
+    """Consecutive runs of a tensor's rows: run s is rows ptr[s] to ptr[s + 1]. Usually a run is one pool member's."""
+
+    ptr: Tensor
+    rows: int
+
+    @classmethod
+    def equal(cls, like: Tensor, count: int) -> Segments:
+        return cls(torch.arange(count + 1, device=like.device) * (len(like) // count), len(like))
+
+    @property
+    def count(self) -> int:
+        return len(self.ptr) - 1
+
+    @cached_property
+    def sizes(self) -> Tensor:
+        return self.ptr.diff()
+
+    @cached_property
+    def index(self) -> Tensor:
+        return torch.repeat_interleave(self.sizes, output_size=self.rows)
+
+    @cached_property
+    def padding(self) -> tuple[int, Tensor]:
+        """The longest run, and each row's place once all runs are padded to that length."""
+        longest = int(self.sizes.max())
+        return longest, torch.arange(self.rows, device=self.ptr.device) - self.ptr[self.index] + self.index * longest
+
+    def sum(self, x: Tensor) -> Tensor:
+        """[rows, d] -> [runs, d]"""
+        if self.count == 1:
+            return x.sum(0, keepdim=True)
+        return x.new_zeros(self.count, x.size(1)).index_add(0, self.index, x)
+
+    def spread(self, x: Tensor) -> Tensor:
+        """[runs, d] -> something that broadcasts to [rows, d]"""
+        return x if self.count == 1 else x.index_select(0, self.index)
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function with two implementations, whose differentiable arguments come first.
+
+    `forward(*arrays)` returns the result and whatever else its backward pass needs.
+    `backward(grad, wanted, *arrays, *extras)` returns the gradients of the leading arguments, and may leave out
+    the work for those not `wanted`. A kernel without `backward` is not differentiable and returns a tuple.
+    """
+
+    reference: Callable[..., Any]
+    forward: Callable[..., Any]
+    backward: Callable[..., Any] | None = None
+
+    def __call__(self, *args: Any) -> Any:
+        first = args[0]
+        if not first.is_cpu or first.dtype not in (torch.float32, torch.int64) or _reference_only.get():
+            return self.reference(*args)
+        if self.backward is None:
+            return tuple(map(torch.from_numpy, self.forward(*_arrays(args))))
+        if torch.is_grad_enabled():
+            return _Compiled.apply(self, *args)
+        return torch.from_numpy(self.forward(*_arrays(args))[0])
+
+
+def _arrays(args: tuple[Any, ...]) -> list[Any]:
+    return [
+        arg.contiguous().numpy(force=True)
+        if isinstance(arg, Tensor)
+        else arg.ptr.numpy()
+        if isinstance(arg, Segments)
+        else arg
+        for arg in args
+    ]
+
+
+class _Compiled(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, kernel: Kernel, *args: Any) -> Tensor:
+        arrays = _arrays(args)
+        result, *extras = kernel.forward(*arrays)
+        ctx.call = kernel, args, arrays + extras
+        # Saved only so that autograd notices if they are changed in place before the backward pass.
+        ctx.save_for_backward(*(arg for arg, wanted in zip(args, ctx.needs_input_grad[1:], strict=True) if wanted))
+        return torch.from_numpy(result)
+
+    @staticmethod
+    def backward(ctx: Any, *grads: Tensor) -> Any:
+        kernel, args, arrays = ctx.call
+        wanted, inputs = ctx.needs_input_grad[1:], ctx.saved_tensors
+        if torch.is_grad_enabled():
+            found = _differentiable_gradients(kernel, args, wanted, grads[0])
+        else:
+            found = kernel.backward(grads[0].contiguous().numpy(force=True), np.array(wanted), *arrays)
+            found = [torch.from_numpy(grad) for grad, needed in zip(found, wanted, strict=False) if needed]
+        assert len(found) == len(inputs), "a gradient was asked of an argument that has none"
+        remaining = iter(found)
+        return None, *(next(remaining) if needed else None for needed in wanted)
+
+
+def _differentiable_gradients(kernel: Kernel, args: tuple[Any, ...], wanted: tuple[bool, ...], grad: Tensor) -> Any:
+    """For second derivatives. The copies keep the reference from updating running statistics a second time."""
+    copies = [arg.clone() if isinstance(arg, Tensor) else arg for arg in args]
+    inputs = [copy for copy, needed in zip(copies, wanted, strict=True) if needed]
+    return torch.autograd.grad(kernel.reference(*copies), inputs, grad, create_graph=True, materialize_grads=True)

@@ -1,0 +1,98 @@
+"""Dense layers.
+
+Every parameter and buffer has a leading member axis, of length 1 in an ordinary model. Concatenating several
+models along it gives a stacked model, which runs the same code on each member's own rows.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from .kernels import Segments, linear, normalise
+
+
+class Linear(nn.Module):
+    """x·W + b, initialised as `torch.nn.Linear` is: [rows, inputs] -> [rows, outputs]."""
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__()
+        bound = inputs**-0.5
+        self.weight = nn.Parameter(torch.empty(1, inputs, outputs).uniform_(-bound, bound))
+        self.bias = nn.Parameter(torch.empty(1, outputs).uniform_(-bound, bound))
+
+    def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
+        weight = self.weight
+        return linear(x, weight, self.bias, members or Segments.equal(x, len(weight)))
+
+
+class BatchNorm(nn.Module):
+    """`torch.nn.BatchNorm1d`, with a ReLU after it if asked. Unlike that, it accepts a batch of one row or none."""
+
+    running: Tensor
+
+    def __init__(self, width: int, relu: bool = False) -> None:
+        super().__init__()
+        self.weight = nn.Parameter(torch.ones(1, width))
+        self.bias = nn.Parameter(torch.zeros(1, width))
+        self.register_buffer("running", torch.stack([torch.zeros(1, width), torch.ones(1, width)], 1))
+        self.relu = relu
+        self.momentum = 0.1
+
+    def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
+        weight = self.weight
+        members = members or Segments.equal(x, len(weight))
+        return normalise(x, weight, self.bias, self.running, members, self.training, self.momentum, self.relu)
+
+
+def batch_norms(model: nn.Module) -> list[Any]:
+    return [module for module in model.modules() if isinstance(module, BatchNorm | nn.BatchNorm1d)]
+
+
+@contextmanager
+def momentum(norms: list[Any], value: float) -> Iterator[None]:
+    """Inside this block a batch moves the running statistics by `value`: 0 leaves them, 1 replaces them."""
+    before = [norm.momentum for norm in norms]
+    for norm in norms:
+        norm.momentum = value
+    try:
+        yield
+    finally:
+        for norm, old in zip(norms, before, strict=True):
+            norm.momentum = old
+
+
+class Dropout(nn.Module):
+    """Dropout that takes four decisions from each random number, since drawing them is what costs time on a CPU."""
+
+    LEVELS = 2**16
+
+    def __init__(self, rate: float) -> None:
+        super().__init__()
+        self.dropped = min(round(rate * self.LEVELS), self.LEVELS - 1)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if not (self.training and self.dropped):
+            return x
+        bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64, device=x.device).random_(-(2**63), None)
+        kept = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype).ge_(self.dropped - self.LEVELS // 2)
+        return x * kept.mul_(self.LEVELS / (self.LEVELS - self.dropped))
+
+
+class MLP(nn.Module):
+    """Linear, BatchNorm if asked, ReLU, dropout, linear: [rows, inputs] -> [rows, outputs]."""
+
+    def __init__(self, inputs: int, hidden: int, outputs: int, norm: bool = False, dropout: float = 0.0) -> None:
+        super().__init__()
+        self.first = Linear(inputs, hidden)
+        self.norm = BatchNorm(hidden, relu=True) if norm else None
+        self.dropout = Dropout(dropout)
+        self.second = Linear(hidden, outputs)
+
+    def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
+        members = members or Segments.equal(x, len(self.first.weight))
+        x = self.first(x, members)
+        x = self.norm(x, members) if self.norm else x.relu()
+        return self.second(self.dropout(x), members)
