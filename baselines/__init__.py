@@ -1,0 +1,24 @@
+"""The registry, and one file per method. Any file in this folder is found without being listed."""
+
+from .environments import Environments, EnvironmentSettings
+from .method import Fit, Method, Output, Progress, SubgraphMethod
+from .registry import register, register_readout, register_row
+from .settings import Settings, setting
+from .top_r import TopR, TopRSettings
+
+__all__ = [
+    "EnvironmentSettings",
+    "Environments",
+    "Fit",
+    "Method",
+    "Output",
+    "Progress",
+    "Settings",
+    "SubgraphMethod",
+    "TopR",
+    "TopRSettings",
+    "register",
+    "register_readout",
+    "register_row",
+    "setting",
+]

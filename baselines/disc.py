@@ -1,0 +1,78 @@
+"""Fan et al. 2022, Debiasing Graph Neural Networks via Learning Disentangled Causal Substructure."""
+
+from dataclasses import dataclass, replace
+from typing import ClassVar
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from ..datasets import Problem
+from .method import Losses, Output, Progress, SubgraphMethod
+from .nn import MLP, EdgeScorer, Encoder, Linear
+from .registry import register
+from .settings import Settings, Share, setting
+
+
+@dataclass(frozen=True)
+class DisCSettings(Settings):
+    presets: ClassVar = {"molecule": {"swap_weight": 15}}
+
+    swap_weight: NonNegativeFloat = setting(10.0, grid=(1, 10, 15))
+    q: Share = 0.7
+
+
+def conflict_weights(bias_losses: Tensor, causal_losses: Tensor) -> Tensor:
+    """W = sg[CE(z_b)/(CE(z_b) + CE(z_c))], high where the bias misleads: [graphs], [graphs] -> [graphs]."""
+    return (bias_losses / (bias_losses + causal_losses + 1e-8)).detach()
+
+
+def generalised_cross_entropy(losses: Tensor, q: float) -> Tensor:
+    """q·sg(p_y^q)·CE, where p_y = exp(−CE): [graphs] -> [graphs]."""
+    return q * (-q * losses.detach()).exp() * losses
+
+
+@register("disc", "DisC", version=1)
+class DisC(SubgraphMethod):
+    """Masks split a graph between a causal encoder and one that is encouraged to learn the bias."""
+
+    settings: DisCSettings
+
+    def __init__(self, settings: DisCSettings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        width = settings.width
+        self.masker = Encoder(replace(self.backbone, depth=2))
+        self.node_scorer, self.edge_scorer = MLP(width, 2 * width, 1), EdgeScorer(width)
+        self.causal, self.bias = Encoder(self.backbone), Encoder(self.backbone)
+        self.head, self.bias_head = Linear(2 * width, self.task.outputs), Linear(2 * width, self.task.outputs)
+
+    def embed(self, batch: Batch) -> Tensor:
+        return self.masker(batch)
+
+    def score_edges(self, batch: Batch, nodes: Tensor) -> Tensor:
+        return self.edge_scorer(batch, nodes)
+
+    def classify(self, batch: Batch, nodes: Tensor, scores: Tensor) -> Output:
+        node_mask, edge_mask = self.node_scorer(nodes).sigmoid(), scores.sigmoid()
+        causal = self.causal.pooled(batch, edge_mask, node_mask * batch.x)
+        bias = self.bias.pooled(batch, 1 - edge_mask, (1 - node_mask) * batch.x)
+        return Output(self._causal_logits(causal, bias), causal, scores, {"bias": bias})
+
+    def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
+        causal, bias, y, q = out.embedding, out.extra["bias"], batch.y, self.settings.q
+        causal_losses, bias_losses = self.task.losses(out.logits, y), self._bias_losses(causal, bias, y)
+        weights = conflict_weights(bias_losses, causal_losses)
+        losses = {"risk": (weights * causal_losses).mean(), "bias": generalised_cross_entropy(bias_losses, q).mean()}
+        if 2 * progress.epoch >= progress.epochs:
+            swap = torch.randperm(len(y), device=y.device)
+            swapped = weights * self.task.losses(self._causal_logits(causal, bias[swap]), y)
+            swapped = swapped + generalised_cross_entropy(self._bias_losses(causal, bias[swap], y[swap]), q)
+            losses["swap"] = self.settings.swap_weight * swapped.mean()
+        return losses
+
+    def _causal_logits(self, causal: Tensor, bias: Tensor) -> Tensor:
+        return self.head(torch.cat([causal, bias.detach()], 1))
+
+    def _bias_losses(self, causal: Tensor, bias: Tensor, y: Tensor) -> Tensor:
+        return self.task.losses(self.bias_head(torch.cat([causal.detach(), bias], 1)), y)

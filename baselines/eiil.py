@@ -1,0 +1,51 @@
+"""Creager et al. 2021, Environment Inference for Invariant Learning."""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import PositiveInt
+from torch import Tensor
+
+from ..datasets import GraphSet, InputError
+from .erm import ERM
+from .irm import IRM, IRMSettings, scale_derivative
+from .method import Fit
+from .registry import register
+from .settings import Settings
+
+
+@dataclass(frozen=True)
+class EIILSettings(IRMSettings):
+    reference_epochs: PositiveInt = 20
+    inference_steps: PositiveInt = 10_000
+
+
+def infer_environments(delta: Tensor, steps: int) -> Tensor:
+    """1[q > ½] for the q = σ(u) that maximises ½·[(Σq·δ/N)² + (Σ(1 − q)·δ/N)²]: [graphs] -> [graphs]."""
+    u, shares = torch.randn_like(delta), delta / len(delta)
+    total = shares.sum()
+    optimizer = torch.optim.Adam([u], lr=1e-3, maximize=True, fused=True)
+    for _ in range(steps):
+        q = u.sigmoid()
+        u.grad = (2 * (q @ shares) - total) * shares * q * (1 - q)
+        optimizer.step()
+    return (u > 0).long()
+
+
+@register("eiil", "EIIL", version=1)
+class EIIL(IRM):
+    """IRM on the two environments that most violate invariance for a reference model."""
+
+    settings: EIILSettings
+
+    @classmethod
+    def is_oracle(cls, settings: Settings) -> bool:
+        if super().is_oracle(settings):
+            raise InputError("EIIL infers its own environments. Give environments=true to irm instead.")
+        return False
+
+    def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:
+        reference = ERM(self.settings, self.problem)
+        fit(reference, self.settings.scaled(self.settings.reference_epochs))
+        delta = scale_derivative(self.task, reference.apply_to(train).logits, train.y)
+        return train.with_fields(env=infer_environments(delta, self.settings.inference_steps))

@@ -1,0 +1,25 @@
+"""Empirical risk minimisation."""
+
+from torch_geometric.data import Batch
+
+from ..datasets import Problem
+from .method import Method, Output
+from .nn import Encoder, Linear
+from .registry import register
+from .settings import Settings
+
+
+@register("erm", "ERM", version=1)
+class ERM(Method):
+    """The data set's encoder and a linear head, trained on the task's loss."""
+
+    stackable = True
+
+    def __init__(self, settings: Settings, problem: Problem) -> None:
+        super().__init__(settings, problem)
+        self.encoder = Encoder(self.backbone)
+        self.head = Linear(settings.width, self.task.outputs)
+
+    def forward(self, batch: Batch) -> Output:
+        embedding = self.encoder.pooled(batch)
+        return Output(self.head(embedding), embedding)

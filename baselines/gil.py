@@ -1,0 +1,74 @@
+"""Li et al. 2022, Learning Invariant Graph Representations for Out-of-Distribution Generalization."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated
+
+import torch
+from pydantic import Field, NonNegativeFloat
+from torch import Tensor, nn
+from torch_geometric.data import Batch
+
+from .environments import Environments
+from .method import Losses, Output, Progress
+from .nn import Graphs, reference_kernels
+from .registry import register
+from .settings import setting
+from .top_r import TopR, TopRSettings
+
+LLOYD_STEPS = 10
+
+
+@dataclass(frozen=True)
+class GILSettings(TopRSettings):
+    clusters: Annotated[int, Field(ge=2)] = setting(3, grid=(2, 3, 4))
+    penalty: NonNegativeFloat = setting(1e-3, grid=(1e-5, 1e-3, 0.1))
+
+
+class DotScorer(nn.Module):
+    """s_uv = h_u·h_v/√d: [nodes, d] -> [edges]."""
+
+    def forward(self, graphs: Graphs, h: Tensor) -> Tensor:
+        source, target = graphs.edge_index
+        return (h.index_select(0, source) * h.index_select(0, target)).sum(1) * h.size(1) ** -0.5
+
+
+def k_means(points: Tensor, clusters: int) -> Tensor:
+    """Lloyd's algorithm from the first points, which in a shuffled batch are random ones: [points, d] -> [points]."""
+    centres = points[:clusters]
+    numbers = torch.arange(len(centres), device=points.device).unsqueeze(1)
+    for _ in range(LLOYD_STEPS):
+        nearest = (points.unsqueeze(1) - centres).square().sum(2).argmin(1)
+        membership = (nearest == numbers).to(points.dtype)
+        sizes = membership.sum(1, keepdim=True)
+        centres = torch.where(sizes > 0, membership @ points / sizes, centres)
+    return nearest
+
+
+def gradient_variance(risks: Tensor, parameters: Sequence[Tensor], environments: Environments) -> Tensor:
+    """mean_e ‖g_e − mean g‖² with g_e = ∇R_e, kept differentiable: [environments] -> []."""
+    each = torch.eye(len(risks), dtype=risks.dtype, device=risks.device)
+    gradients = torch.autograd.grad(risks, parameters, each, create_graph=True, is_grads_batched=True)
+    return environments.variance(torch.cat([gradient.flatten(1) for gradient in gradients], 1)).sum()
+
+
+@register("gil", "GIL", version=1)
+class GIL(TopR):
+    """The classifier's gradients should agree across environments, found by clustering the remainders."""
+
+    settings: GILSettings
+
+    def new_scorer(self) -> nn.Module:
+        return DotScorer()
+
+    def classify(self, batch: Graphs, nodes: Tensor, scores: Tensor) -> Output:
+        with reference_kernels(self.training):  # the penalty takes second derivatives of the classifier
+            return super().classify(batch, nodes, scores)
+
+    def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
+        with torch.no_grad():
+            clusters = k_means(self.encode_rest(batch, out), self.settings.clusters)
+        environments = Environments(clusters, self.settings.clusters, least=1)
+        risks = environments.means(self.task.losses(out.logits, batch.y))
+        penalty = gradient_variance(risks, [*self.classifier.parameters(), *self.head.parameters()], environments)
+        return {"risk": environments.average(risks), "gradient_variance": self.settings.penalty * penalty}

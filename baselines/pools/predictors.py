@@ -1,0 +1,155 @@
+"""Ways to combine trained members, and to choose among them."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, Literal, Protocol
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+from torch.utils.weak import WeakIdKeyDictionary
+from torch_geometric.data import Batch
+
+from ..method import Method
+from ..nn import batch_norms, momentum
+
+
+@dataclass(frozen=True)
+class Prediction:
+    values: Tensor  # [graphs, outputs]: for classes, their probabilities
+    edge_scores: Tensor | None = None
+
+
+class Predictor(Protocol):
+    """It must be hashable: predictors that are equal are evaluated once."""
+
+    @property
+    def members(self) -> tuple[Member, ...]: ...
+
+    def __call__(self, batch: Batch) -> Prediction: ...
+
+
+class Member:
+    """One trained model. It remembers its answer for a batch as long as that batch lives."""
+
+    def __init__(self, index: int, model: Method) -> None:
+        self.index = index
+        self.model: Any = model.eval()
+        self._answers: Any = WeakIdKeyDictionary()
+
+    @property
+    def members(self) -> tuple[Member, ...]:
+        return (self,)
+
+    def __call__(self, batch: Batch) -> Prediction:
+        if batch not in self._answers:
+            out = self.model(batch)
+            self._answers[batch] = Prediction(self.model.task.predictions(out.logits), out.edge_scores)
+        return self._answers[batch]
+
+    def given(self, batch: Batch, scores: Tensor) -> Tensor:
+        """Its prediction from edge scores that are not its own."""
+        return self.model.task.predictions(self.model.classify(batch, self.model.embed(batch), scores).logits)
+
+
+@dataclass(frozen=True)
+class TrainedPool:
+    """All that a read-out may use: no test split, and of the validation split only scores."""
+
+    members: tuple[Member, ...]
+    merit: Callable[[Predictor], float]  # the validation score, turned so that more is better
+    training_batches: Callable[[], Iterable[Batch]]  # one shuffled pass of whole training graphs
+
+
+def vote(predictions: Tensor, hard: bool) -> Tensor:
+    """Eq. 8, the mean of [members, graphs, classes]. In a hard vote that mean only breaks ties, as half a ballot."""
+    soft = predictions.mean(0)
+    if not hard:
+        return soft
+    ballots = F.one_hot(predictions.argmax(-1), predictions.size(-1)).sum(0)
+    return (ballots + soft / 2) / (len(predictions) + 0.5)
+
+
+def merge_scores(scores: Tensor, how: str) -> Tensor:
+    """The mean (Eq. 6) or maximum (Eq. 7) of the raw scores: [members, edges] -> [edges]."""
+    return scores.mean(0) if how == "mean" else scores.amax(0)
+
+
+@dataclass(frozen=True)
+class Vote:
+    """Each member predicts by itself."""
+
+    members: tuple[Member, ...]
+    hard: bool = False
+
+    def __call__(self, batch: Batch) -> Prediction:
+        return Prediction(vote(torch.stack([member(batch).values for member in self.members]), self.hard))
+
+
+@dataclass(frozen=True)
+class Aggregate:
+    """The members' edge scores are merged into one subgraph, on which they all predict."""
+
+    members: tuple[Member, ...]
+    how: Literal["mean", "max"] = "mean"
+    hard: bool = False
+
+    def __call__(self, batch: Batch) -> Prediction:
+        own: list[Any] = [member(batch).edge_scores for member in self.members]
+        scores = merge_scores(torch.stack(own), self.how)
+        predictions = torch.stack([member.given(batch, scores) for member in self.members])
+        return Prediction(vote(predictions, self.hard), scores)
+
+
+@dataclass(frozen=True)
+class Average:
+    """One model with the members' mean parameters (Eq. 9). A single member stays as it is."""
+
+    members: tuple[Member, ...]
+    pool: TrainedPool = field(compare=False)
+
+    @cached_property
+    def averaged(self) -> Member:
+        if len(self.members) == 1:
+            return self.members[0]
+        model = average_parameters([member.model for member in self.members])
+        estimate_statistics(model, self.pool.training_batches())
+        return Member(-1, model)
+
+    def __call__(self, batch: Batch) -> Prediction:
+        return self.averaged(batch)
+
+
+@torch.no_grad()
+def average_parameters(models: Sequence[Method]) -> Method:
+    average = copy.deepcopy(models[0])
+    for mean, *parts in zip(average.parameters(), *(model.parameters() for model in models), strict=True):
+        mean.copy_(torch.stack(parts).mean(0))
+    return average
+
+
+@torch.no_grad()
+def estimate_statistics(model: Method, batches: Iterable[Batch]) -> None:
+    """Replace the BatchNorm statistics by their cumulative average over `batches`, with dropout off."""
+    norms = batch_norms(model.eval())
+    for norm in norms:
+        norm.train()
+    for count, batch in enumerate(batches, 1):
+        with momentum(norms, 1 / count):
+            model(batch)
+    model.eval()
+
+
+def greedy(pool: TrainedPool, combine: Callable[[tuple[Member, ...]], Predictor]) -> Predictor:
+    """Take the members from best to worst, and keep each one that does not lower the validation score."""
+    first, *rest = sorted(pool.members, key=pool.merit, reverse=True)
+    best = combine((first,))
+    for member in rest:
+        candidate = combine((*best.members, member))
+        if pool.merit(candidate) >= pool.merit(best):
+            best = candidate
+    return best

@@ -1,0 +1,49 @@
+"""A control: SuGAr with the two faults of its released code that affect training."""
+
+from dataclasses import dataclass, replace
+
+import torch
+from pydantic import NonNegativeFloat
+from torch import Tensor
+
+from ...datasets.graphs import keep_edges
+from ..ciga import CIGA, CIGASettings
+from ..method import Output
+from ..nn import Graphs, pool, subgraph, top_r
+from ..registry import register
+from ..settings import setting
+from .pool import JointStep
+from .sugar import SuGAr, similarity, unit_range
+
+
+@dataclass(frozen=True)
+class ReleasedSettings(CIGASettings):
+    alpha: NonNegativeFloat = setting(2.0, grid=(0.5, 1, 2, 4, 8, 16, 32))
+
+
+class ReleasedCIGA(CIGA):
+    """If the subgraphs have k nodes, it contrasts the batch's first k embeddings, summed by those nodes' graphs."""
+
+    settings: ReleasedSettings
+
+    def classify(self, batch: Graphs, nodes: Tensor, scores: Tensor) -> Output:
+        out = super().classify(batch, nodes, scores)
+        graph = subgraph(batch, out.extra["chosen"], batch.x).batch
+        return replace(out, embedding=pool(nodes[: len(graph)], graph, batch.num_graphs, "sum"))
+
+
+@register("sugar-released", "SuGAr (as released)", version=1)
+class ReleasedSuGAr(SuGAr):
+    """SuGAr as released: it pools the wrong nodes for contrast, and compares members' edges by position."""
+
+    member = ReleasedCIGA
+    member_settings: ReleasedSettings
+
+    def diversity(self, step: JointStep) -> Tensor:
+        by_position = []
+        for scores, kept in zip(step.scores, step.kept, strict=True):
+            edges = kept.nonzero().squeeze(1)
+            chosen = top_r(keep_edges(step.batch, edges), scores[edges], self.member_settings.ratio)
+            by_position.append(scores[edges] * (11 * chosen - 10))  # those outside the top r times −10
+        w = torch.stack(by_position)
+        return similarity(unit_range(w, torch.ones_like(w, dtype=torch.bool)), step.batch.num_graphs)

@@ -1,0 +1,103 @@
+"""Two ways to compute a pool's loss: member by member, which is the reference, and stacked."""
+
+import copy
+from collections.abc import Sequence
+from itertools import chain
+from types import SimpleNamespace
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch_geometric.data import Batch
+
+from ...datasets import GraphSet, InputError
+from ...datasets.graphs import keep_edges
+from ..method import Losses, Method, Output, Progress
+from .pool import JointStep, Pool
+
+
+class Team:
+    """Members in training, each an ordinary model throughout. A single model is a team of one without a pool."""
+
+    def __init__(self, members: Sequence[Method], train: GraphSet, pool: Pool | None = None) -> None:
+        self.members, self.train, self.pool = members, train, pool
+        self.models: Sequence[Method] = members  # what the optimiser moves
+        kept = pool.sample_edges(train) if pool else None
+        self.thinned = train if kept is None else train.with_fields(edge_kept=kept.T.contiguous())
+
+    def loss(self, ids: NDArray[np.int64], progress: Progress) -> Tensor:
+        """The sum of all losses, where member m sees the training graphs ids[m]."""
+        if self.pool is None or not self.pool.shares_batches:
+            return self.member_losses(ids, None, progress)[0]
+        batch = self.thinned.batch(ids[0])
+        kept = batch.pop("edge_kept").T.contiguous() if "edge_kept" in batch else None
+        total, scores = self.member_losses(ids, kept, progress)
+        if scores is None:
+            return total
+        if kept is None:
+            kept = torch.ones(len(ids), batch.num_edges, dtype=torch.bool, device=scores.device)
+        spread = scores.new_zeros(kept.shape).masked_scatter(kept, scores)
+        return sum(self.pool.loss(JointStep(batch, spread, kept)).values(), total)
+
+    def member_losses(
+        self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
+    ) -> tuple[Tensor, Tensor | None]:
+        """The sum of the members' own losses, and their edge scores end to end."""
+        losses, scores = [], []
+        for m, member in enumerate(self.members):
+            batch = self.batch(ids[m], None if kept is None else kept[m])
+            out = member(batch)
+            losses.append(total_loss(member.loss(out, batch, progress)))
+            scores.append(out.edge_scores)
+        return sum(losses[1:], losses[0]), None if self.pool is None or scores[0] is None else torch.cat(scores)
+
+    def batch(self, ids: NDArray[np.int64], kept: Tensor | None) -> Batch:
+        batch = self.train.batch(ids)
+        return batch if kept is None else keep_edges(batch, kept.nonzero().squeeze(1))
+
+
+class StackedTeam(Team):
+    """One model whose tensors hold all members', run once on all their graphs. The members are views into it."""
+
+    def __init__(self, members: Sequence[Method], train: GraphSet, pool: Pool) -> None:
+        super().__init__(members, train, pool)
+        self.models = [copy.deepcopy(members[0])]
+        for stacked, *parts in zip(*map(_tensors, [*self.models, *members]), strict=True):
+            stacked.data = torch.cat([part.data for part in parts])
+            for part, view in zip(parts, stacked.data.split(1), strict=True):
+                part.data = view
+
+    def member_losses(
+        self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
+    ) -> tuple[Tensor, Tensor | None]:
+        (model,) = self.models
+        batch = self.batch(ids.ravel(), None if kept is None else kept.flatten())
+        out = model(batch)
+
+        def member_loss(logits: Tensor, embedding: Tensor, y: Tensor) -> Tensor:
+            return total_loss(model.loss(Output(logits, embedding), SimpleNamespace(y=y), progress))
+
+        by_member = (tensor.unflatten(0, ids.shape) for tensor in (out.logits, out.embedding, batch.y))
+        return torch.vmap(member_loss)(*by_member).sum(), out.edge_scores
+
+
+def assemble(model: Method, train: GraphSet, pool: Pool | None) -> Team:
+    """The team that trains `model`, or a pool of its copies."""
+    if pool is None:
+        return Team([model], train)
+    members = [copy.deepcopy(model) for _ in range(pool.settings.members)]
+    pool.initialise(members)
+    stacks = vars(type(model)).get("stackable", False) and model.settings.fast
+    return (StackedTeam if stacks else Team)(members, train, pool)
+
+
+def total_loss(losses: Losses) -> Tensor:
+    if not isinstance(losses, dict):
+        raise InputError(f"loss() returned a {type(losses).__name__}. Return a dict of terms, such as {{'risk': …}}.")
+    first, *rest = losses.values()
+    return sum(rest, first)
+
+
+def _tensors(model: nn.Module) -> list[Tensor]:
+    return list(chain(model.parameters(), model.buffers()))

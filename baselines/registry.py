@@ -1,0 +1,87 @@
+"""Methods, pools, read-outs and table rows by name."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from ..datasets import InputError
+from ..datasets.errors import unknown
+from .method import Method
+from .source_hash import source_hash
+
+T = TypeVar("T")
+Kind = Literal["method", "pool", "read-out", "row"]
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    name: str
+    target: Any  # a class, a read-out's function, or a row's "TRAINER+READOUT"
+    label: str
+    version: int | str
+    needs_edge_scores: bool = False
+
+    @property
+    def summary(self) -> str:
+        return self.target if self.kind == "row" else (inspect.getdoc(self.target) or "").partition("\n")[0]
+
+
+# Read-outs are written with a leading "+", as they are in a row's name.
+_ENTRIES: dict[str, Entry] = {}
+
+
+def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
+    """Register a `Method` or a `Pool`. Without a `version`, its source is hashed, so an edit makes a new record."""
+
+    def add(cls: type[T]) -> type[T]:
+        kind: Kind = "method" if issubclass(cls, Method) else "pool"
+        _add(Entry(kind, _checked(name), cls, label or name, source_hash(cls) if version is None else version))
+        return cls
+
+    return add
+
+
+def register_readout(name: str, version: int | None = None, needs_edge_scores: bool = False) -> Callable[[T], T]:
+    """Register a function from a `TrainedPool` to a `Predictor`."""
+
+    def add(read: T) -> T:
+        stamp = source_hash(read) if version is None else version
+        _add(Entry("read-out", f"+{_checked(name)}", read, name, stamp, needs_edge_scores))
+        return read
+
+    return add
+
+
+def register_row(name: str, meaning: str, label: str) -> None:
+    """Give "TRAINER+READOUT" a name of its own."""
+    _add(Entry("row", _checked(name), meaning, label, 0))
+
+
+def entries(*kinds: Kind) -> list[Entry]:
+    return [entry for entry in _ENTRIES.values() if entry.kind in kinds]
+
+
+def find(name: str, *kinds: Kind) -> Entry:
+    entry = _ENTRIES.get(name.lower())
+    if entry is None or entry.kind not in kinds:
+        raise unknown(kinds[0], name, sorted(known.name for known in entries(*kinds)))
+    return entry
+
+
+def versions(cls: type) -> dict[str, int | str]:
+    """The version of `cls` and of every registered class that it builds on."""
+    return {entry.name: entry.version for entry in entries("method", "pool") if entry.target in cls.__mro__}
+
+
+def _checked(name: str) -> str:
+    if not name.replace("-", "").replace("_", "").isalnum():
+        raise InputError(f"Cannot register the name {name!r}. Use only letters, digits, '-' and '_'.")
+    return name.lower()
+
+
+def _add(entry: Entry) -> None:
+    if entry.name in _ENTRIES:
+        raise InputError(f"The name {entry.name!r} is already registered. Choose another.")
+    _ENTRIES[entry.name] = entry
