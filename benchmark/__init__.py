@@ -1,0 +1,1 @@
+"""The protocol: table definition -> jobs -> workers -> records -> reports. Importing this does not import torch."""

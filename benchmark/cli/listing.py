@@ -1,0 +1,38 @@
+"""The text of `--list`."""
+
+from dataclasses import fields
+
+from tabulate import tabulate
+
+from ...baselines import Settings, registry
+from ...baselines.settings import names
+from ...datasets import dataset_names
+from ..job import MEAN_MEMBER, Recipe
+from ..profiles import PROFILES
+from ..table import built_in_names
+
+
+def listing() -> str:
+    trainers = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
+    sections = {
+        "Methods and pools, with their own settings (a data set may change the defaults)": [
+            (entry.name, f"{entry.summary}\n{_own_settings(entry.name)}") for entry in trainers
+        ],
+        "Named rows": [(entry.name, entry.summary) for entry in registry.entries("row")],
+        "Read-outs, to put after any method or pool, as in irm+ens": [
+            *((entry.name, entry.summary) for entry in registry.entries("read-out")),
+            (f"+{MEAN_MEMBER}", "The mean of the members' own scores."),
+        ],
+        "Also": [
+            ("settings", ", ".join([*names(Settings), "members"])),
+            ("data sets", ", ".join(dataset_names())),
+            ("tables", ", ".join(built_in_names())),
+            ("profiles", ", ".join(PROFILES)),
+        ],
+    }
+    return "\n\n".join(f"{title}\n{tabulate(rows, tablefmt='plain')}" for title, rows in sections.items())
+
+
+def _own_settings(name: str) -> str:
+    own = [entry for cls in Recipe.named(name).trainer.settings_classes for entry in fields(cls)]
+    return " ".join(f"{entry.name}={entry.default}" for entry in own if entry.name not in names(Settings))

@@ -1,0 +1,38 @@
+"""Scoring a predictor on a split."""
+
+import copy
+import time
+
+import torch
+
+from ..baselines.pools import Prediction, Predictor
+from ..datasets import GraphSet, Task
+from .machine import wait_for
+
+BATCH_SIZE = 256  # changes no prediction
+
+
+class Split:
+    """Batches without labels or ground truth, made once."""
+
+    def __init__(self, graphs: GraphSet, task: Task, device: str) -> None:
+        self.batches = list(graphs.only().to(device).batches(BATCH_SIZE))
+        self.y, self.task, self.device = graphs.y, task, device
+
+    @torch.no_grad()
+    def predict(self, predictor: Predictor) -> Prediction:
+        parts = [predictor(batch) for batch in self.batches]
+        scores = [part.edge_scores for part in parts if part.edge_scores is not None]
+        return Prediction(torch.cat([part.values for part in parts]).cpu(), torch.cat(scores).cpu() if scores else None)
+
+    def score(self, predictor: Predictor) -> float:
+        return self.task.score(self.predict(predictor).values, self.y)
+
+    @torch.no_grad()
+    def time(self, predictor: Predictor) -> float:
+        """Seconds per 1,000 graphs, from the first batch."""
+        batch = copy.copy(self.batches[0])  # a new object, for which no member remembers an answer
+        began = time.perf_counter()
+        predictor(batch)
+        wait_for(self.device)
+        return 1000 * (time.perf_counter() - began) / batch.num_graphs

@@ -1,0 +1,75 @@
+"""The hardware: which devices and how many workers, and how a worker is set up."""
+
+import ctypes
+import platform
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import torch
+from joblib import cpu_count
+from threadpoolctl import threadpool_limits
+
+from ..datasets import InputError
+
+WORKERS_PER_GPU = 4  # at most, by default
+
+
+def find_devices(text: str) -> list[str]:
+    gpus = torch.cuda.device_count()
+    if text.lower() == "auto":
+        return [f"cuda:{number}" for number in range(gpus)] or ["cpu"]
+    devices = [name.strip().lower() for name in text.split(",")]
+    for name in devices:
+        match = re.fullmatch(r"cpu|cuda(?::(\d+))?", name)
+        if not match:
+            raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda, or a list such as cuda:0,cuda:1.")
+        if name != "cpu" and int(match[1] or 0) >= gpus:
+            remedy = f"Use cuda:0 to cuda:{gpus - 1}" if gpus else "Use --device cpu, or install PyTorch with CUDA"
+            raise InputError(f"The device {name!r} is not there: PyTorch sees {gpus} GPUs. {remedy}.")
+    return devices
+
+
+def default_workers(devices: list[str]) -> int:
+    """The cores that this process may use, after affinity and container limits."""
+    cores = cpu_count()
+    return cores if "cpu" in devices else max(len(devices), min(cores, WORKERS_PER_GPU * len(devices)))
+
+
+def describe(device: str) -> str:
+    if device != "cpu":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return model[1] if model else platform.processor()
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """One thread gives one result, however many cores there are. Denormal numbers, which are slow, become 0."""
+    import scipy.linalg  # noqa: F401  (the kernels' BLAS, which must be loaded to be limited)
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    try:
+        with threadpool_limits(1):
+            yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(before)
+
+
+def keep_freed_memory() -> None:
+    """By default glibc hands large blocks back to the system, and every step pays page faults to get them again."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold = -1, -3
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(trim_threshold, 2**29)
+        mallopt(mmap_threshold, 2**25)
+
+
+def wait_for(device: str) -> None:
+    if device != "cpu":
+        torch.cuda.synchronize(device)

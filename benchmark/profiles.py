@@ -1,0 +1,19 @@
+"""Budgets. Each is the same for every method."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Profile:
+    seeds: tuple[int, ...]
+    settings: Mapping[str, int]
+
+
+PROFILES = {
+    "paper": Profile((1, 2, 3, 4, 5), {"members": 10, "epochs": 40}),
+    "cpu": Profile((1, 2, 3), {"members": 3, "epochs": 10}),
+    "quick": Profile((1, 2), {"members": 3, "epochs": 12}),
+    "smoke": Profile((1, 2), {"members": 2, "epochs": 2, "max_train": 96, "max_eval": 48}),
+}
+DEFAULT_TRIALS = 8

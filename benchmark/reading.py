@@ -1,0 +1,70 @@
+"""From trained weights to the scores of every read-out. The only code that touches a test split."""
+
+from functools import cache
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..baselines.pools import Member, Predictor, TrainedPool
+from ..datasets import Dataset
+from .evaluation import Split
+from .job import MEAN_MEMBER, SINGLE
+from .subgraphs import TrueSubgraphs
+from .training import Setup
+
+DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor the data set has an r
+
+
+class Reading:
+    def __init__(self, setup: Setup, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
+        self.setup, self.task = setup, data.task
+        job = setup.job
+        self.members = tuple(Member(index, setup.new_model()) for index in range(len(weights)))
+        for member, state in zip(self.members, weights, strict=True):
+            member.model.load_state_dict(state)
+        self.tests = {name: Split(graphs, data.task, setup.device) for name, graphs in data.tests.items()}
+        ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
+        self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
+        self.validate, self.assess = cache(setup.val.score), cache(self._assess)
+        order = setup.order(len(setup.train), "statistics")
+        self.pool = TrainedPool(
+            self.members,
+            lambda predictor: data.task.merit(self.validate(predictor)),
+            lambda: setup.train.batches(job.settings["batch_size"], order),
+        )
+
+    def member_scores(self) -> list[dict[str, float]]:
+        return [self.assess(member)[0] for member in self.members]
+
+    def read_all(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Tensor]]]:
+        """By read-out: what the record holds, and the predictions for each test split."""
+        job = self.setup.job
+        results, predictions = {}, {}
+        if not job.trainer.pooled:
+            results[SINGLE], predictions[SINGLE] = self.assess(self.members[0])
+            return results, predictions
+        for name, entry in job.trainer.readouts.items():
+            torch.manual_seed(job.stream("read-out", name))
+            predictor = entry.target(self.pool)
+            scores, predictions[name] = self.assess(predictor)
+            chosen = [member.index for member in predictor.members]
+            results[name] = {"version": entry.version, "members": chosen, "kept": len(chosen), **scores}
+        each = self.member_scores()
+        results[MEAN_MEMBER] = {key: fmean(own[key] for own in each) for key in each[0]} | self._overlap()
+        return results, predictions
+
+    def _assess(self, predictor: Predictor) -> tuple[dict[str, float], dict[str, Tensor]]:
+        scores = {"val": self.validate(predictor)}
+        predictions = {name: split.predict(predictor) for name, split in self.tests.items()}
+        scores |= {name: self.task.score(predictions[name].values, split.y) for name, split in self.tests.items()}
+        if self.truth and (edge_scores := predictions["test"].edge_scores) is not None:
+            scores |= self.truth.measure(edge_scores)
+        scores["inference_seconds"] = self.tests["test"].time(predictor)
+        return scores, {name: prediction.values for name, prediction in predictions.items()}
+
+    def _overlap(self) -> dict[str, float]:
+        found = [self.tests["test"].predict(member).edge_scores for member in self.members]
+        scores = [own for own in found if own is not None]
+        return self.truth.overlap(scores) if self.truth and len(scores) > 1 else {}

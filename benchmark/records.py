@@ -1,0 +1,83 @@
+"""Records on disk: one JSON file per job, with its weights and predictions beside it."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..datasets import InputError
+from ..datasets.files import require_writable, slug, write_text
+from .job import Job
+
+FORMAT = 1
+SHIPPED = Path(__file__).parents[1] / "results"
+Record = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Store:
+    """The folder that a run writes to, and others whose records it also accepts."""
+
+    out: Path
+    reuse: Sequence[Path] = ()
+
+    def path(self, job: Job, suffix: str, folder: Path | None = None) -> Path:
+        name = f"{job.trainer.name}{'-pool' * job.trainer.pooled}-seed{job.seed}-{job.key}{suffix}"
+        return (folder or self.out) / "records" / slug(job.dataset) / name
+
+    def paths(self, job: Job, suffix: str) -> Iterator[Path]:
+        """The files of this kind that exist, our own first."""
+        return filter(Path.exists, (self.path(job, suffix, folder) for folder in (self.out, *self.reuse)))
+
+    def find(self, job: Job, readout: str) -> tuple[Path, Record] | None:
+        """The job's record, if it has the current version of `readout`."""
+        entry = job.trainer.readouts.get(readout)
+        for path in self.paths(job, ".json"):
+            record = read_record(path)
+            result = record and record["readouts"].get(readout)
+            if record and result and result.get("version") == (entry and entry.version):
+                return path, record
+        return None
+
+    def write(self, job: Job, record: Record) -> None:
+        write_text(self.path(job, ".json"), json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n")
+
+
+def find_reusable(name: str) -> Path:
+    """The folder that `--reuse NAME` stands for: one that holds `records`."""
+    if name.lower() == "shipped":
+        return SHIPPED
+    folder = Path(name).expanduser().absolute()
+    if (folder / "records").is_dir():
+        return folder
+    if folder.name == "records" and folder.is_dir():
+        return folder.parent
+    raise InputError(f"There are no records in {name!r}. Give the --out folder of a run, an export, or 'shipped'.")
+
+
+def read_record(path: Path) -> Record | None:
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] > FORMAT:
+            raise InputError(f"{path} has record format {record['format']}, newer than {FORMAT}. Upgrade sugarbench.")
+        if path.stem.endswith(record["key"]) and {"readouts", "seconds", "members"} <= record.keys():
+            return record
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        pass
+    log.warning("The record %s is damaged, and is ignored.", path)
+    return None
+
+
+def export(source: Path, target: Path) -> int:
+    """Copy the records, without weights or predictions. Returns how many."""
+    require_writable(target, "Choose another folder to export to.")
+    whole = [path for path in sorted(source.glob("records/*/*.json")) if read_record(path)]
+    for path in whole:
+        write_text(target / path.relative_to(source), path.read_text(encoding="utf-8"))
+    return len(whole)

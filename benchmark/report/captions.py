@@ -1,0 +1,59 @@
+"""What a reader must know to judge a table."""
+
+import pandas as pd
+
+from ..plan import Plan
+
+METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC"}
+
+
+def protocol(plan: Plan, results: pd.DataFrame) -> str:
+    sentences = [
+        f"{len(plan.seeds)} seed{'s' * (len(plan.seeds) > 1)} ({', '.join(map(str, plan.seeds))}).",
+        f"Profile: {plan.profile} ({_budget(plan)}).",
+        "Selection: each model's best epoch, and a pool's members, by validation score alone.",
+        _tuning(plan),
+    ]
+    if plan.given:
+        sentences.append(f"Changed from the defaults: {', '.join(map(str, plan.given))}.")
+    if any(run.job.is_oracle for run in plan.runs):
+        sentences.append("An oracle row was given the true environments.")
+    if reused := int(results.reused.sum()):
+        sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
+    return " ".join(sentences)
+
+
+def metrics(plan: Plan, results: pd.DataFrame) -> str:
+    labels = {column.name: column.label for column in plan.columns}
+    by_metric = {
+        METRICS.get(str(metric), str(metric)): [labels[name] for name in runs.column.unique()]
+        for metric, runs in results.groupby("metric")
+    }
+    if len(by_metric) == 1:
+        return next(iter(by_metric))
+    return "; ".join(f"{metric} on {', '.join(columns)}" for metric, columns in by_metric.items())
+
+
+def _budget(plan: Plan) -> str:
+    phrases = {
+        "epochs": "{} epochs",
+        "members": "pools of {}",
+        "batch_size": "batch {}",
+        "max_train": "at most {} training graphs",
+        "max_eval": "at most {} graphs in each other split",
+    }
+    every = [run.job.settings | run.job.pool_settings for run in plan.runs]
+    values = {name: sorted({own[name] for own in every if own.get(name)}) for name in phrases}
+    return ", ".join(
+        phrase.format(" or ".join(map(str, values[name]))) for name, phrase in phrases.items() if values[name]
+    )
+
+
+def _tuning(plan: Plan) -> str:
+    searched = plan.tuning.get("searched", {})
+    pairs = dict.fromkeys((run.job.trainer.name, run.job.dataset) for run in plan.runs)
+    untuned = [f"{name} on {dataset}" for name, dataset in pairs if name not in searched.get(dataset, ())]
+    if len(untuned) == len(pairs):
+        return "Settings are untuned."
+    budget = "up to {trials} trials per method and data set, on seed {seed} (profile {profile})".format(**plan.tuning)
+    return f"Settings are tuned by validation, with {budget}" + (f", but not {', '.join(untuned)}." if untuned else ".")

@@ -1,0 +1,35 @@
+"""A plan's finished runs as a data frame."""
+
+import pandas as pd
+
+from ..plan import Plan
+from ..records import Store
+
+COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
+INTERNAL = ["row", "column", "reused", "metric", "higher_is_better"]
+SPREADSHEET_FORMULA = r"^(?=[=+\-@\t\r])"
+
+
+def collect(plan: Plan, store: Store) -> pd.DataFrame:
+    """One line per finished run."""
+    labels = [plan.label(row) for row in range(len(plan.rows))]
+    lines = []
+    for run in plan.runs:
+        if found := store.find(run.job, run.recipe.readout):
+            path, record = found
+            scores = record["readouts"][run.recipe.readout]
+            lines.append(
+                {"method": run.recipe.name, "dataset": run.job.dataset, "seed": run.job.seed, "profile": plan.profile}
+                | {"label": labels[run.row], "models": len(record["members"])}
+                | {name: value for name, value in scores.items() if name not in ("version", "members")}
+                | {name: record[name] for name in ("seconds", "key", "metric", "higher_is_better")}
+                | {"row": run.row, "column": run.column, "reused": path != store.path(run.job, ".json")}
+            )
+    frame = pd.DataFrame(lines)
+    return frame.reindex(columns=list(dict.fromkeys([*COLUMNS, "label", *frame.columns, *INTERNAL])))
+
+
+def to_csv(results: pd.DataFrame) -> str:
+    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
+    public = results.drop(columns=INTERNAL).replace(SPREADSHEET_FORMULA, "'", regex=True)
+    return public.to_csv(index=False, lineterminator="\n")

@@ -1,0 +1,96 @@
+"""The main table: a measure's mean ± deviation over seeds, by row and data set."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean, stdev
+
+import pandas as pd
+
+from ..measures import MEASURES
+from ..plan import Plan
+from . import captions
+from .render import Cell, Grid
+
+MISSING = "–"
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float
+    deviation: float | None = None
+    mark: str = ""  # says that seeds are missing
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}") + self.mark
+
+
+def summarise(values: Sequence[float], seeds: int) -> Summary | None:
+    if not values:
+        return None
+    mark = f" (n={len(values)})" if len(values) < seeds else ""
+    return Summary(fmean(values), stdev(values) if len(values) > 1 else None, mark)
+
+
+def average(cells: Sequence[Summary | None]) -> Summary | None:
+    """The mean of a row's means. A row with an empty cell has none, and one with a short cell is marked."""
+    present = [cell for cell in cells if cell]
+    if not present or len(present) < len(cells):
+        return None
+    return Summary(fmean(cell.mean for cell in present), mark=" †" * any(cell.mark for cell in present))
+
+
+def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary | None]:
+    """By row number and column name, for the cells that have any run."""
+    measured = results.dropna(subset=measure) if measure in results else results.iloc[:0]
+    return {cell: summarise(list(runs[measure]), len(plan.seeds)) for cell, runs in measured.groupby(["row", "column"])}
+
+
+def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
+    """None if finished runs show that the measure applies nowhere. Rows and columns that it skips are left out."""
+    cells = summaries(plan, results, measure)
+    rows = [r for r in range(len(plan.rows)) if any(r == row for row, _ in cells) or r not in set(results.row)]
+    columns = [c for c in plan.columns if any(c.name == name for _, name in cells) or c.name not in set(results.column)]
+    if not rows or not columns:
+        return None
+    lines = [[cells.get((row, column.name)) for column in columns] for row in rows]
+    lines = [[*line, average(line)] for line in lines]
+    directions = set(results.higher_is_better) if measure in ("test", "val") else {True}
+    sign = 0 if not MEASURES[measure].ranked or len(directions) != 1 else 1 if directions.pop() else -1
+    styled = zip(*(_ranked(column, sign) for column in zip(*lines, strict=True)), strict=True)
+
+    body, heading = [], ""
+    for row, line in zip(rows, styled, strict=True):
+        if (own := _heading(plan, row)) != heading:
+            body += [[Cell(own, "heading")]] * bool(own)
+            heading = own
+        body.append([Cell(plan.label(row)), *line])
+    short = any(not cell or cell.mark for line in lines for cell in line)
+    caption = _caption(plan, results, measure, ranked=bool(sign), short=short)
+    return Grid(caption, ["Method", *(column.label for column in columns), "Avg"], body)
+
+
+def _heading(plan: Plan, row: int) -> str:
+    declared = plan.table.rows
+    if plan.rows[row] not in declared:
+        return "Added rows" if any(each.group for each in declared) else ""
+    above = declared[: declared.index(plan.rows[row]) + 1]
+    return next((each.group for each in reversed(above) if each.group), "")
+
+
+def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
+    """Means that print alike rank alike."""
+    places = sorted({sign * round(cell.mean, 2) for cell in column if cell}, reverse=True) if sign else []
+    styles = dict(zip(places, ("best", "second"), strict=False))
+    return [Cell(str(c), styles.get(sign * round(c.mean, 2), "plain")) if c else Cell(MISSING) for c in column]  # type: ignore[arg-type]
+
+
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool, short: bool) -> str:
+    metric = captions.metrics(plan, results) if measure in ("test", "val") else ""
+    sentences = [MEASURES[measure].description + (f": {metric}." if metric else "."), captions.protocol(plan, results)]
+    if len(plan.seeds) > 1:
+        sentences.append("Cells are the mean ± sample standard deviation over seeds.")
+    if ranked:
+        sentences.append("Best in bold, runner-up underlined.")
+    if short:
+        sentences.append(f"Incomplete: (n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
+    return " ".join(sentences)

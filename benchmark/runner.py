@@ -1,0 +1,124 @@
+"""Training whatever a list of runs still lacks."""
+
+from __future__ import annotations
+
+import heapq
+import logging
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+
+from tqdm import tqdm
+
+from ..datasets.files import write_text
+from .job import Job
+from .training import environments
+from .work import Context, Order, estimate, fulfil, load_data
+from .workers import Workers
+
+WORTH_MEASURING = 500_000  # graphs seen in training, by all members of all jobs
+LOG_INTERVAL = 60  # seconds between updates of the progress bar when it goes to a file
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Runner:
+    context: Context
+    devices: list[str]
+    workers: int
+
+    def missing(self, needs: Iterable[tuple[Job, str]]) -> list[Order]:
+        """An order for each job whose record lacks a read-out that is needed."""
+        jobs, readouts = {}, defaultdict(set)
+        for job, readout in needs:
+            jobs[job.key] = job
+            readouts[job.key].add(readout)
+        orders = [Order(job, frozenset(readouts[key])) for key, job in jobs.items()]
+        return [order for order in orders if not order.is_done(self.context.store)]
+
+    def forecast(self, orders: Sequence[Order]) -> str:
+        self._prepare_data(orders)
+        with self._start() as workers:
+            return self._describe(orders, self._measure(workers, orders))
+
+    def run(self, orders: Sequence[Order]) -> int:
+        """Seed by seed, and within a seed the longest job first. Returns how many failed."""
+        costs = self._prepare_data(orders)
+        with self._start() as workers:
+            if sum(costs.values()) > WORTH_MEASURING:
+                costs = self._measure(workers, orders)
+                log.info("%s", self._describe(orders, costs))
+            return self._train(workers, _in_turn(orders, costs), costs)
+
+    def _start(self) -> Workers:
+        return Workers(self.workers, self.devices, self.context)
+
+    def _prepare_data(self, orders: Sequence[Order]) -> dict[str, float]:
+        """Build and check all data before any training. Returns the number of graphs that each job trains on."""
+        sizes = {}
+        for job in sorted((order.job for order in orders), key=lambda job: job.dataset):
+            data = load_data(job, self.context.data_dir)
+            environments(job, data)
+            sizes[job.key] = float(len(data.train) * job.settings["epochs"] * job.members)
+        return sizes
+
+    def _measure(self, workers: Workers, orders: Sequence[Order]) -> dict[str, float]:
+        """Seconds for each job. A job that cannot be measured will fail when it is trained, and say why then."""
+        kinds = {order.job.key: replace(order.job, seed=0) for order in orders}
+        samples = [Order(job, frozenset()) for job in {job.key: job for job in kinds.values()}.values()]
+        outcomes = tqdm(workers.map(estimate, samples), "Timing", len(samples), leave=False, disable=None)
+        seconds = {outcome.order.job.key: outcome.value or 1.0 for outcome in outcomes}
+        return {key: seconds[kind.key] for key, kind in kinds.items()}
+
+    def _describe(self, orders: Sequence[Order], seconds: dict[str, float]) -> str:
+        ends = [0.0] * max(self.workers, 1)
+        for order in _in_turn(orders, seconds):
+            heapq.heapreplace(ends, ends[0] + seconds[order.job.key])
+        return (
+            f"Measured on this machine, that is about {_duration(max(ends))} with {len(ends)} "
+            f"worker{'s' * (len(ends) > 1)} on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
+        )
+
+    def _train(self, workers: Workers, orders: Sequence[Order], costs: dict[str, float]) -> int:
+        done: dict[str, float] = defaultdict(float)
+        failed = 0
+        with tqdm(
+            total=sum(costs.values()),
+            desc=f"0/{len(orders)} jobs",
+            bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
+            smoothing=0,
+            miniters=0,
+            mininterval=0.5 if sys.stderr.isatty() else LOG_INTERVAL,
+        ) as bar:
+
+            def advance(order: Order, share: float) -> None:
+                key = order.job.key
+                bar.update(min((share - done[key]) * costs[key], bar.total - bar.n))
+                done[key] = share
+
+            for count, outcome in enumerate(workers.map(fulfil, orders, advance), 1):
+                bar.set_description_str(f"{count}/{len(orders)} jobs", refresh=False)
+                advance(outcome.order, 1.0)
+                if outcome.error:
+                    failed += 1
+                    bar.write(self._log_failure(outcome.order.job, outcome.error), file=sys.stderr)
+        return failed
+
+    def _log_failure(self, job: Job, error: str) -> str:
+        path = self.context.store.path(job, ".failed.log")
+        with suppress(OSError):  # a full disk may be the very cause
+            write_text(path, error)
+        return f"Failed: {job}. {error.strip().splitlines()[-1]} The log is {path}"
+
+
+def _in_turn(orders: Sequence[Order], costs: dict[str, float]) -> list[Order]:
+    return sorted(orders, key=lambda order: (order.job.seed, -costs[order.job.key]))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{seconds:.0f} seconds"
+    return f"{seconds / 60:.0f} minutes" if seconds < 90 * 60 else f"{seconds / 3600:.1f} hours"

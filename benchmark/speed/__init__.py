@@ -1,0 +1,1 @@
+"""The speed benchmark: our training against a plain PyG loop."""
