@@ -7,8 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from .graphs import Graphs, member_edges, member_nodes
-from .kernels import Segments, gcn_aggregate, gin_aggregate, pool
-from .layers import MLP, BatchNorm, Dropout, Linear
+from .kernels import Segments, gcn_aggregate, gcn_stack, gin_aggregate, layer_by_layer, pool
+from .layers import MLP, BatchNorm, Dropout, Linear, Normalising
 
 
 class Neighbourhood:
@@ -78,26 +78,57 @@ class Backbone:
     pooling: str
 
 
+class Stack(nn.Module):
+    """`depth` times: convolution, BatchNorm, ReLU (not on the last) and dropout."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        super().__init__()
+        layers, width = range(1, backbone.depth + 1), backbone.width
+        self.layers = nn.ModuleList(LAYERS[backbone.layer](width, backbone.edge_features) for _ in layers)
+        self.norms = nn.ModuleList(BatchNorm(width, relu=layer < backbone.depth) for layer in layers)
+
+    def forward(self, h: Tensor, around: Neighbourhood, dropout: Dropout) -> Tensor:
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            h = dropout(norm(layer(h, around), around.nodes))
+        return h
+
+
+class GCNStack(Normalising):
+    """A `Stack` of `GCNLayer`, with its parameters packed into two tensors for one kernel to run."""
+
+    def __init__(self, backbone: Backbone) -> None:
+        depth, width, edge_features = backbone.depth, backbone.width, backbone.edge_features
+        super().__init__(depth, width)
+        layers = [GCNLayer(width, edge_features) for _ in range(depth)]
+        norm = BatchNorm(width)
+        vectors = [torch.stack([layer.linear.bias, layer.root, norm.weight, norm.bias], 1) for layer in layers]
+        self.weight = nn.Parameter(torch.stack([layer.linear.weight for layer in layers], 1).detach())
+        self.vectors = nn.Parameter(torch.stack(vectors, 1).detach())
+        self.bonds = nn.ModuleList(layer.bond for layer in layers if layer.bond)
+
+    def forward(self, h: Tensor, around: Neighbourhood, dropout: Dropout) -> Tensor:
+        tensors = h, around.weight, self.weight, self.vectors, self.running, around.edge_index, around.scale
+        if not (self.bonds or dropout.active):
+            return gcn_stack(*tensors, around.nodes, self.training, self.momentum)
+        edge_terms = [around.embed_edges(bond) for bond in self.bonds]
+        return layer_by_layer(*tensors, around.nodes, self.training, self.momentum, edge_terms, dropout)
+
+
 class Encoder(nn.Module):
-    """A linear input layer, then `depth` times: convolution, BatchNorm, ReLU (not on the last) and dropout."""
+    """A linear input layer, then the backbone's stack of layers."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.width, self.pooling = backbone.width, backbone.pooling
-        layers = range(1, backbone.depth + 1)
         self.input = Linear(backbone.inputs, self.width)
-        self.layers = nn.ModuleList(LAYERS[backbone.layer](self.width, backbone.edge_features) for _ in layers)
-        self.norms = nn.ModuleList(BatchNorm(self.width, relu=layer < backbone.depth) for layer in layers)
+        self.stack = (GCNStack if backbone.layer == "gcn" else Stack)(backbone)
         self.dropout = Dropout(backbone.dropout)
 
     def forward(self, graphs: Graphs, edge_weight: Tensor | None = None, x: Tensor | None = None) -> Tensor:
         """Node embeddings, [nodes, width]. `edge_weight` [edges] multiplies messages; `x` replaces the features."""
         x = graphs.x if x is None else x
         around = Neighbourhood(graphs, edge_weight, x, len(self.input.weight))
-        h = self.input(x, around.nodes)
-        for layer, norm in zip(self.layers, self.norms, strict=True):
-            h = self.dropout(norm(layer(h, around), around.nodes))
-        return h
+        return self.stack(self.input(x, around.nodes), around, self.dropout)
 
     def pool(self, h: Tensor, graphs: Graphs) -> Tensor:
         """[nodes, width] -> [graphs, width]"""

@@ -28,18 +28,25 @@ class Linear(nn.Module):
         return linear(x, weight, self.bias, members or Segments.equal(x, len(weight)))
 
 
-class BatchNorm(nn.Module):
-    """`torch.nn.BatchNorm1d`, with a ReLU after it if asked. Unlike that, it accepts a batch of one row or none."""
+class Normalising(nn.Module):
+    """A layer with running BatchNorm statistics."""
 
     running: Tensor
+    momentum = 0.1
+
+    def __init__(self, *shape: int) -> None:
+        super().__init__()
+        self.register_buffer("running", torch.stack([torch.zeros(1, *shape), torch.ones(1, *shape)], -2))
+
+
+class BatchNorm(Normalising):
+    """`torch.nn.BatchNorm1d`, with a ReLU after it if asked. Unlike that, it accepts a batch of one row or none."""
 
     def __init__(self, width: int, relu: bool = False) -> None:
-        super().__init__()
+        super().__init__(width)
         self.weight = nn.Parameter(torch.ones(1, width))
         self.bias = nn.Parameter(torch.zeros(1, width))
-        self.register_buffer("running", torch.stack([torch.zeros(1, width), torch.ones(1, width)], 1))
         self.relu = relu
-        self.momentum = 0.1
 
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         weight = self.weight
@@ -48,7 +55,7 @@ class BatchNorm(nn.Module):
 
 
 def batch_norms(model: nn.Module) -> list[Any]:
-    return [module for module in model.modules() if isinstance(module, BatchNorm | nn.BatchNorm1d)]
+    return [module for module in model.modules() if isinstance(module, Normalising | nn.BatchNorm1d)]
 
 
 @contextmanager
@@ -73,8 +80,12 @@ class Dropout(nn.Module):
         super().__init__()
         self.dropped = min(round(rate * self.LEVELS), self.LEVELS - 1)
 
+    @property
+    def active(self) -> bool:
+        return self.training and self.dropped > 0
+
     def forward(self, x: Tensor) -> Tensor:
-        if not (self.training and self.dropped):
+        if not self.active:
             return x
         bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64, device=x.device).random_(-(2**63), None)
         kept = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype).ge_(self.dropped - self.LEVELS // 2)

@@ -3,6 +3,7 @@
 from .aggregate import gcn_aggregate, gin_aggregate
 from .bridge import Segments, reference_kernels
 from .edge_mlp import edge_mlp
+from .gcn_stack import gcn_stack, layer_by_layer
 from .linear import linear
 from .normalise import normalise
 from .pool import pool
@@ -12,8 +13,10 @@ __all__ = [
     "Segments",
     "edge_mlp",
     "gcn_aggregate",
+    "gcn_stack",
     "gin_aggregate",
     "induce",
+    "layer_by_layer",
     "linear",
     "normalise",
     "pool",

@@ -34,7 +34,7 @@ def gin_reference(x: Tensor, e: Tensor, w: Tensor, eps: Tensor, edge_index: Tens
 
 
 @jit
-def _send(out: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Array) -> None:
+def send(out: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Array) -> None:
     edges, width = edge_index.shape[1], x.shape[1]
     require((len(e) == 0 or e.shape == (edges, width)) and (len(w) == 0 or len(w) == edges))
     require_indices(edge_index, len(x))
@@ -50,11 +50,11 @@ def _send(out: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Ar
 
 
 @jit
-def _send_back(
-    d_x: Array, grad: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Array
-) -> tuple[Array, Array]:
+def send_back(
+    d_x: Array, d_e: Array, d_w: Array, grad: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Array
+) -> None:
+    """Sets d_e, and adds to d_x and d_w."""
     width = x.shape[1]
-    d_e, d_w = np.empty_like(e), np.empty_like(w)
     for j in range(edge_index.shape[1]):
         u, v = np.uint64(edge_index[0, j]), np.uint64(edge_index[1, j])
         norm = scale[u] * scale[v]
@@ -75,8 +75,26 @@ def _send_back(
                 total += g * value
                 d_x[u, k] += factor * g
         if len(w):
-            d_w[j] = norm * total
-    return d_e, d_w
+            d_w[j] += norm * total
+
+
+@jit
+def gcn_own(out: Array, x: Array, root: Array, scale: Array) -> None:
+    for v in range(len(x)):
+        factor = scale[v] * scale[v]
+        for k in range(len(root)):
+            out[v, k] = factor * max(x[v, k] + root[k], ZERO)
+
+
+@jit
+def gcn_own_back(d_x: Array, d_root: Array, grad: Array, x: Array, root: Array, scale: Array) -> None:
+    for v in range(len(x)):
+        factor = scale[v] * scale[v]
+        for k in range(len(root)):
+            g = factor * grad[v, k]
+            g = g if x[v, k] + root[k] > ZERO else ZERO
+            d_x[v, k] = g
+            d_root[k] += g
 
 
 @jit
@@ -84,11 +102,9 @@ def gcn_forward(x: Array, e: Array, w: Array, root: Array, edge_index: Array, sc
     require(x.shape == (ptr[-1], root.shape[1]) and len(scale) == len(x) and len(ptr) == len(root) + 1)
     out = np.empty_like(x)
     for m in range(len(root)):
-        for v in range(np.uint64(ptr[m]), np.uint64(ptr[m + 1])):
-            factor = scale[v] * scale[v]
-            for k in range(x.shape[1]):
-                out[v, k] = factor * max(x[v, k] + root[m, k], ZERO)
-    _send(out, x, e, w, edge_index, scale)
+        rows = slice(ptr[m], ptr[m + 1])
+        gcn_own(out[rows], x[rows], root[m], scale[rows])
+    send(out, x, e, w, edge_index, scale)
     return (out,)
 
 
@@ -96,16 +112,11 @@ def gcn_forward(x: Array, e: Array, w: Array, root: Array, edge_index: Array, sc
 def gcn_backward(
     grad: Array, wanted: Array, x: Array, e: Array, w: Array, root: Array, edge_index: Array, scale: Array, ptr: Array
 ) -> tuple[Array, ...]:
-    d_x, d_root = np.empty_like(x), np.zeros_like(root)
+    d_x, d_e, d_w, d_root = np.empty_like(x), np.empty_like(e), np.zeros_like(w), np.zeros_like(root)
     for m in range(len(root)):
-        for v in range(np.uint64(ptr[m]), np.uint64(ptr[m + 1])):
-            factor = scale[v] * scale[v]
-            for k in range(x.shape[1]):
-                g = factor * grad[v, k]
-                g = g if x[v, k] + root[m, k] > ZERO else ZERO
-                d_x[v, k] = g
-                d_root[m, k] += g
-    d_e, d_w = _send_back(d_x, grad, x, e, w, edge_index, scale)
+        rows = slice(ptr[m], ptr[m + 1])
+        gcn_own_back(d_x[rows], d_root[m], grad[rows], x[rows], root[m], scale[rows])
+    send_back(d_x, d_e, d_w, grad, x, e, w, edge_index, scale)
     return d_x, d_e, d_w, d_root
 
 
@@ -118,7 +129,7 @@ def gin_forward(x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr
         for v in range(np.uint64(ptr[m]), np.uint64(ptr[m + 1])):
             for k in range(x.shape[1]):
                 out[v, k] = factor * x[v, k]
-    _send(out, x, e, w, edge_index, np.ones(len(x), np.float32))
+    send(out, x, e, w, edge_index, np.ones(len(x), np.float32))
     return (out,)
 
 
@@ -126,7 +137,7 @@ def gin_forward(x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr
 def gin_backward(
     grad: Array, wanted: Array, x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr: Array
 ) -> tuple[Array, ...]:
-    d_x, d_eps = np.empty_like(x), np.empty_like(eps)
+    d_x, d_e, d_w, d_eps = np.empty_like(x), np.empty_like(e), np.zeros_like(w), np.empty_like(eps)
     for m in range(len(eps)):
         factor, total = ONE + eps[m, 0], 0.0
         for v in range(np.uint64(ptr[m]), np.uint64(ptr[m + 1])):
@@ -136,7 +147,7 @@ def gin_backward(
                 d_x[v, k] = factor * grad[v, k]
             total += row
         d_eps[m, 0] = total
-    d_e, d_w = _send_back(d_x, grad, x, e, w, edge_index, np.ones(len(x), np.float32))
+    send_back(d_x, d_e, d_w, grad, x, e, w, edge_index, np.ones(len(x), np.float32))
     return d_x, d_e, d_w, d_eps
 
 

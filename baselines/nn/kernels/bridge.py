@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
+from pathlib import Path
 from typing import Any
 
 import numba
 import numpy as np
 import torch
 from numpy.typing import NDArray
+from platformdirs import user_cache_path
 from torch import Tensor
 
 Array = NDArray[Any]
@@ -32,14 +35,24 @@ def reference_kernels(only: bool = True) -> Iterator[None]:
         _reference_only.reset(token)
 
 
+@cache
+def _cache_dir() -> str:
+    """Numba would miss a change to a function that is called from another file, so the folder is named by all."""
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    root = Path(numba.config.CACHE_DIR or user_cache_path("sugarbench"))
+    return str(root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
+
+
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_dir()
     try:
-        # Numba caches beside the source or, if that is read-only, in the user's cache folder.
         return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # neither can be written
+    except RuntimeError:  # no folder can be written
         return numba.njit(**options)(function)
+    finally:
+        numba.config.CACHE_DIR = before
 
 
 @jit
@@ -123,11 +136,7 @@ class Kernel:
 
 def _arrays(args: tuple[Any, ...]) -> list[Any]:
     return [
-        arg.contiguous().numpy(force=True)
-        if isinstance(arg, Tensor)
-        else arg.ptr.numpy()
-        if isinstance(arg, Segments)
-        else arg
+        arg.contiguous().numpy() if isinstance(arg, Tensor) else arg.ptr.numpy() if isinstance(arg, Segments) else arg
         for arg in args
     ]
 
@@ -149,7 +158,7 @@ class _Compiled(torch.autograd.Function):
         if torch.is_grad_enabled():
             found = _differentiable_gradients(kernel, args, wanted, grads[0])
         else:
-            found = kernel.backward(grads[0].contiguous().numpy(force=True), np.array(wanted), *arrays)
+            found = kernel.backward(grads[0].contiguous().numpy(), np.array(wanted), *arrays)
             found = [torch.from_numpy(grad) for grad, needed in zip(found, wanted, strict=False) if needed]
         assert len(found) == len(inputs), "a gradient was asked of an argument that has none"
         remaining = iter(found)

@@ -13,6 +13,7 @@ from torch import Tensor
 
 from .bridge import ZERO, Array, Kernel, Segments, jit, require, require_indices
 from .linear import reference as linear
+from .matmul import add_product, set_product, transposed
 
 BLOCK = 256
 
@@ -54,13 +55,15 @@ def forward(
     require_indices(edge_index, len(h))
     scores, active = np.empty(ptr[-1], np.float32), np.empty((ptr[-1], hidden), np.bool_)
     scratch = np.full(len(h), -1)
+    left, right = np.empty((BLOCK, hidden), np.float32), np.empty((BLOCK, hidden), np.float32)
     for m in range(len(w1)):
         bias, output = b1[m], w2[m].ravel()
         for start in range(ptr[m], ptr[m + 1], BLOCK):
             block = np.arange(start, min(start + BLOCK, ptr[m + 1]))
             _, sources, source_places = _distinct(h, edge_index[0], block, scratch)
             _, targets, target_places = _distinct(h, edge_index[1], block, scratch)
-            left, right = np.dot(sources, w1[m, :width]), np.dot(targets, w1[m, width:])
+            set_product(left[: len(sources)], sources, w1[m, :width])
+            set_product(right[: len(targets)], targets, w1[m, width:])
             for i in range(len(block)):
                 j, u, v, total = np.uint64(block[i]), source_places[i], target_places[i], ZERO
                 for k in range(hidden):
@@ -91,7 +94,7 @@ def backward(
     scratch = np.full(len(h), -1)
     for m in range(len(w1)):
         output = w2[m].ravel()
-        back = w1[m] * output
+        back = transposed(w1[m, :width] * output), transposed(w1[m, width:] * output)
         live = np.flatnonzero(grad[ptr[m] : ptr[m + 1]]) + ptr[m]
         for start in range(0, len(live), BLOCK):
             block = live[start : start + BLOCK]
@@ -103,10 +106,9 @@ def backward(
                     g = grad[j]
                     for k in range(hidden):
                         d_hidden[place, k] += g * np.float32(active[j, k])
-                d_half, d_rows = np.dot(rows.T, d_hidden), np.dot(d_hidden, back[side * width : (side + 1) * width].T)
-                for i in range(width):
-                    for k in range(hidden):
-                        d_w1[m, side * width + i, k] += d_half[i, k]
+                add_product(d_w1[m, side * width : (side + 1) * width], rows.T, d_hidden)
+                d_rows = np.empty_like(rows)
+                set_product(d_rows, d_hidden, back[side])
                 for i in range(len(rows)):
                     node = nodes[i]
                     for k in range(width):

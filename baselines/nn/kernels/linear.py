@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from .bridge import Array, Kernel, Segments, jit, require
+from .matmul import add_product, set_product, transposed
 
 
 def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Tensor:
@@ -20,16 +21,30 @@ def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Ten
 
 
 @jit
+def affine(out: Array, x: Array, weight: Array, bias: Array) -> None:
+    for i in range(len(out)):
+        for k in range(len(bias)):
+            out[i, k] = bias[k]
+    add_product(out, x, weight)
+
+
+@jit
+def affine_back(d_x: Array, d_weight: Array, d_bias: Array, grad: Array, x: Array, weight: Array, with_x: bool) -> None:
+    """Sets d_x if asked, and adds to d_weight and d_bias."""
+    if with_x:
+        set_product(d_x, grad, transposed(weight))
+    add_product(d_weight, x.T, grad)
+    for i in range(len(grad)):
+        for k in range(len(d_bias)):
+            d_bias[k] += grad[i, k]
+
+
+@jit
 def forward(x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array]:
     require(x.shape == (ptr[-1], weight.shape[1]) and len(ptr) == len(weight) + 1)
     out = np.empty((len(x), weight.shape[2]), np.float32)
     for m in range(len(weight)):
-        rows = out[ptr[m] : ptr[m + 1]]
-        if len(rows):
-            np.dot(x[ptr[m] : ptr[m + 1]], weight[m], rows)
-        for i in range(len(rows)):
-            for k in range(rows.shape[1]):
-                rows[i, k] += bias[m, k]
+        affine(out[ptr[m] : ptr[m + 1]], x[ptr[m] : ptr[m + 1]], weight[m], bias[m])
     return (out,)
 
 
@@ -37,14 +52,8 @@ def forward(x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array]:
 def backward(grad: Array, wanted: Array, x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array, ...]:
     d_x, d_weight, d_bias = np.empty_like(x), np.zeros_like(weight), np.zeros_like(bias)
     for m in range(len(weight)):
-        rows = grad[ptr[m] : ptr[m + 1]]
-        if len(rows) and wanted[0]:
-            np.dot(rows, weight[m].T, d_x[ptr[m] : ptr[m + 1]])
-        if len(rows) and wanted[1]:
-            np.dot(x[ptr[m] : ptr[m + 1]].T, rows, d_weight[m])
-        for i in range(len(rows)):
-            for k in range(rows.shape[1]):
-                d_bias[m, k] += rows[i, k]
+        rows = slice(ptr[m], ptr[m + 1])
+        affine_back(d_x[rows], d_weight[m], d_bias[m], grad[rows], x[rows], weight[m], wanted[0])
     return d_x, d_weight, d_bias
 
 

@@ -6,6 +6,7 @@ In training the run's own statistics are used, and `running` is updated in place
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from .bridge import ONE, ZERO, Array, Kernel, Segments, jit, require
@@ -23,6 +24,9 @@ def reference(
     momentum: float,
     relu: bool,
 ) -> Tensor:
+    if runs.count == 1 and len(x) > 1:
+        out = F.batch_norm(x, running[0, 0], running[0, 1], weight[0], bias[0], training, momentum, EPSILON)
+        return out.relu() if relu else out
     if training:
         sizes = runs.sizes.unsqueeze(1).clamp(min=1)
         mean = runs.sum(x) / sizes
@@ -53,28 +57,81 @@ def _measure(rows: Array, mean: Array, variance: Array) -> None:
 
 
 @jit
+def standardise(
+    out: Array,
+    x: Array,
+    weight: Array,
+    bias: Array,
+    running: Array,
+    used: Array,
+    training: bool,
+    momentum: float,
+    relu: bool,
+) -> None:
+    """One run. `used` comes as a copy of `running`, and leaves with the statistics that were applied."""
+    count, width = x.shape
+    mean, variance = used[0], used[1]
+    if training:
+        _measure(x, mean, variance)
+    if training and count > 1:
+        for k in range(width):
+            running[0, k] += momentum * (mean[k] - running[0, k])
+            running[1, k] += momentum * (variance[k] * count / (count - 1) - running[1, k])
+    scale, floor = weight * _inverse_deviation(variance), ZERO if relu else np.float32(-np.inf)
+    for i in range(count):
+        for k in range(width):
+            value = (x[i, k] - mean[k]) * scale[k] + bias[k]
+            out[i, k] = floor if value < floor else value
+
+
+@jit
+def standardise_back(
+    d_x: Array,
+    d_weight: Array,
+    d_bias: Array,
+    grad: Array,
+    x: Array,
+    weight: Array,
+    bias: Array,
+    used: Array,
+    training: bool,
+    relu: bool,
+) -> None:
+    """d_weight and d_bias come as zeros."""
+    count, width = x.shape
+    mean, inverse = used[0], _inverse_deviation(used[1])
+    scale, floor = weight * inverse, ZERO if relu else np.float32(-np.inf)
+    for i in range(count):
+        for k in range(width):
+            g = grad[i, k]
+            d_x[i, k] = g if (x[i, k] - mean[k]) * scale[k] + bias[k] > floor else ZERO
+        for k in range(width):
+            g, centred = d_x[i, k], x[i, k] - mean[k]
+            d_bias[k] += g
+            d_weight[k] += g * centred
+    offset, slope, share = np.empty_like(mean), np.empty_like(mean), np.float32(training / max(count, 1))
+    for k in range(width):
+        d_weight[k] *= inverse[k]
+        offset[k], slope[k] = share * d_bias[k], share * d_weight[k] * inverse[k]
+    for i in range(count):
+        for k in range(width):
+            d_x[i, k] = scale[k] * (d_x[i, k] - offset[k] - (x[i, k] - mean[k]) * slope[k])
+
+
+@jit
+def _inverse_deviation(variance: Array) -> Array:
+    return ONE / np.sqrt(variance + np.float32(EPSILON))
+
+
+@jit
 def forward(
     x: Array, weight: Array, bias: Array, running: Array, ptr: Array, training: bool, momentum: float, relu: bool
 ) -> tuple[Array, Array]:
     require(x.shape == (ptr[-1], weight.shape[1]) and len(ptr) == len(weight) + 1)
-    width = x.shape[1]
-    out, used, scale = np.empty_like(x), running.copy(), np.empty(width, np.float32)
-    floor = ZERO if relu else np.float32(-np.inf)
+    out, used = np.empty_like(x), running.copy()
     for m in range(len(weight)):
-        rows, result, mean, variance = x[ptr[m] : ptr[m + 1]], out[ptr[m] : ptr[m + 1]], used[m, 0], used[m, 1]
-        count = len(rows)
-        if training:
-            _measure(rows, mean, variance)
-        for k in range(width):
-            scale[k] = weight[m, k] / np.sqrt(variance[k] + np.float32(EPSILON))
-        if training and count > 1:
-            for k in range(width):
-                running[m, 0, k] += momentum * (mean[k] - running[m, 0, k])
-                running[m, 1, k] += momentum * (variance[k] * count / (count - 1) - running[m, 1, k])
-        for i in range(count):
-            for k in range(width):
-                value = (rows[i, k] - mean[k]) * scale[k] + bias[m, k]
-                result[i, k] = floor if value < floor else value
+        rows = slice(ptr[m], ptr[m + 1])
+        standardise(out[rows], x[rows], weight[m], bias[m], running[m], used[m], training, momentum, relu)
     return out, used
 
 
@@ -92,32 +149,12 @@ def backward(
     relu: bool,
     used: Array,
 ) -> tuple[Array, ...]:
-    width = x.shape[1]
     d_x, d_weight, d_bias = np.empty_like(x), np.zeros_like(weight), np.zeros_like(bias)
-    scale, offset, slope = np.empty(width, np.float32), np.zeros(width, np.float32), np.zeros(width, np.float32)
-    floor = ZERO if relu else np.float32(-np.inf)
     for m in range(len(weight)):
-        rows, above, result = x[ptr[m] : ptr[m + 1]], grad[ptr[m] : ptr[m + 1]], d_x[ptr[m] : ptr[m + 1]]
-        mean, count = used[m, 0], len(rows)
-        for k in range(width):
-            scale[k] = weight[m, k] / np.sqrt(used[m, 1, k] + np.float32(EPSILON))
-        for i in range(count):
-            for k in range(width):
-                g = above[i, k]
-                result[i, k] = g if (rows[i, k] - mean[k]) * scale[k] + bias[m, k] > floor else ZERO
-            for k in range(width):
-                g, centred = result[i, k], rows[i, k] - mean[k]
-                d_bias[m, k] += g
-                d_weight[m, k] += g * centred
-        for k in range(width):
-            inverse = ONE / np.sqrt(used[m, 1, k] + np.float32(EPSILON))
-            d_weight[m, k] *= inverse
-            if training:
-                offset[k] = d_bias[m, k] / count
-                slope[k] = d_weight[m, k] * inverse / count
-        for i in range(count):
-            for k in range(width):
-                result[i, k] = scale[k] * (result[i, k] - offset[k] - (rows[i, k] - mean[k]) * slope[k])
+        rows = slice(ptr[m], ptr[m + 1])
+        standardise_back(
+            d_x[rows], d_weight[m], d_bias[m], grad[rows], x[rows], weight[m], bias[m], used[m], training, relu
+        )
     return d_x, d_weight, d_bias
 
 

@@ -1,0 +1,153 @@
+"""Each compiled kernel against its plain-PyTorch reference, on seeded random inputs."""
+
+import numpy as np
+import pytest
+import torch
+
+from helpers import assert_close, awkward_graphs
+from sugarbench.baselines.nn import edge_graph, kernels, reference_kernels
+from sugarbench.baselines.nn.graphs import member_edges, member_nodes
+from sugarbench.baselines.nn.kernels.matmul import add_product
+
+SEEDS = range(12)
+
+
+def leaf(*shape):
+    return torch.randn(*shape).requires_grad_()
+
+
+def statistics(*shape):
+    return torch.stack([torch.randn(*shape), torch.rand(*shape) + 0.5], -2)
+
+
+class Inputs:
+    def __init__(self, seed):
+        torch.manual_seed(seed)
+        self.members, per_member = [(1, 1), (1, 7), (3, 1), (2, 40)][seed % 4]
+        self.width = (5, 16, 32)[seed % 3]
+        graphs = awkward_graphs(seed, self.members * per_member)
+        if seed == 8:  # a batch of one graph without any edge
+            graphs = next(each for each in (awkward_graphs(s, 1) for s in range(99)) if not each.edge_counts.sum())
+        self.batch = graphs.batch(range(len(graphs)))
+        self.nodes = member_nodes(self.batch, self.members)
+        edges = self.batch.num_edges
+        self.x = leaf(self.batch.num_nodes, self.width)
+        self.e = leaf(edges, self.width) if seed % 2 and edges else torch.empty(0, 0)
+        self.w = leaf(edges) if seed % 5 and edges else torch.empty(0)
+        self.scale = torch.rand(self.batch.num_nodes) + 0.1
+        self.training = seed % 6 != 5
+
+    def per_member(self, *shape):
+        return leaf(self.members, *shape)
+
+
+def linear(i):
+    return kernels.linear, [i.x, i.per_member(i.width, 2 * i.width), i.per_member(2 * i.width), i.nodes]
+
+
+def gcn(i):
+    return kernels.gcn_aggregate, [i.x, i.e, i.w, i.per_member(i.width), i.batch.edge_index, i.scale, i.nodes]
+
+
+def gin(i):
+    return kernels.gin_aggregate, [i.x, i.e, i.w, i.per_member(1), i.batch.edge_index, i.nodes]
+
+
+def normalise(i):
+    affine = i.per_member(i.width), i.per_member(i.width)
+    return kernels.normalise, [i.x, *affine, statistics(i.members, i.width), i.nodes, i.training, 0.1, i.width != 16]
+
+
+def gcn_stack(i):
+    weights = i.per_member(2, i.width, i.width), i.per_member(2, 4, i.width), statistics(i.members, 2, i.width)
+    return kernels.gcn_stack, [i.x, i.w, *weights, i.batch.edge_index, i.scale, i.nodes, i.training, 0.1]
+
+
+def edge_mlp(i):
+    d = i.width
+    weights = i.per_member(2 * d, 4 * d), i.per_member(4 * d), i.per_member(4 * d, 1), i.per_member(1)
+    return kernels.edge_mlp, [i.x, *weights, i.batch.edge_index, i.nodes, member_edges(i.batch, i.nodes)]
+
+
+def pooling(how):
+    def case(i):  # rounded, so that maxima tie; the last graph has no nodes
+        return kernels.pool, [i.x.detach().round().requires_grad_(), i.batch.batch, i.batch.num_graphs + 1, how]
+
+    case.__name__ = f"pool_{how}"
+    return case
+
+
+CASES = [linear, gcn, gin, normalise, gcn_stack, edge_mlp, *map(pooling, ("sum", "mean", "max"))]
+
+
+def evaluate(case, seed, reference, second=False):
+    kernel, args = case(Inputs(seed))
+    leaves = [arg for arg in args if isinstance(arg, torch.Tensor) and arg.requires_grad]
+    with reference_kernels(reference):
+        out = kernel(*args)
+        assert (type(out.grad_fn).__name__ == "_CompiledBackward") != reference
+        above = torch.randn_like(out) * (torch.rand_like(out) < 0.7)
+        found = torch.autograd.grad((out * above + second * out**2).sum(), leaves, create_graph=second)
+        if second:
+            found = torch.autograd.grad(sum(g.square().sum() for g in found), leaves, materialize_grads=True)
+    return out, *found, *(arg for arg in args if isinstance(arg, torch.Tensor) and not arg.requires_grad)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_outputs_gradients_and_running_statistics_match(case):
+    for seed in SEEDS:
+        fast, plain = evaluate(case, seed, reference=False), evaluate(case, seed, reference=True)
+        for actual, expected in zip(fast, plain, strict=True):
+            assert_close(actual, expected, 5e-4)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_second_derivatives_match(case):
+    for seed in (1, 3):
+        for actual, expected in zip(
+            *(evaluate(case, seed, plain, second=True) for plain in (False, True)), strict=True
+        ):
+            assert_close(actual, expected, 5e-3)
+
+
+@pytest.mark.parametrize("seed", SEEDS)
+def test_selection_matches_with_tied_scores(seed):
+    batch = Inputs(seed).batch
+    scores, quota = torch.randn(batch.num_edges).round(), torch.randint(0, 22, (batch.num_graphs,))
+    results = []
+    for reference in (False, True):
+        with reference_kernels(reference):
+            (chosen,) = kernels.top_edges(scores, edge_graph(batch), quota)
+            results.append((chosen, *kernels.induce(batch.edge_index, chosen, batch.num_nodes)))
+    assert all(torch.equal(fast, plain) for fast, plain in zip(*results, strict=True))
+
+
+@pytest.mark.parametrize(
+    "shape", [(1, 1, 16), (5, 3, 16), (13, 300, 48), (7, 9, 5), (70, 80, 96), (0, 4, 16), (4, 0, 16)]
+)
+def test_matrix_product(shape):
+    rows, terms, columns = shape
+    rng = np.random.default_rng(0)
+    a, b, c = (rng.normal(size=size).astype(np.float32) for size in ((rows, terms), (terms, columns), (rows, columns)))
+    for left in (a, np.asfortranarray(a)):
+        result = c.copy()
+        add_product(result, left, b)
+        np.testing.assert_allclose(result, c + a @ b, atol=1e-4)
+
+
+@pytest.mark.parametrize("case", [gcn, gin, gcn_stack, edge_mlp])
+@pytest.mark.parametrize("index", [-1, 10_000])
+def test_an_edge_to_a_missing_node_is_refused(case, index):
+    inputs = Inputs(1)
+    inputs.batch.edge_index[1, 0] = index
+    kernel, args = case(inputs)
+    with pytest.raises(ValueError, match="out of range"):
+        kernel(*args)
+
+
+def test_edge_weights_of_the_wrong_length_are_refused():
+    inputs = Inputs(1)
+    inputs.w = inputs.w[1:]
+    for kernel, args in (gcn(inputs), gcn_stack(inputs)):
+        with pytest.raises(ValueError, match="shape"):
+            kernel(*args)

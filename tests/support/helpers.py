@@ -1,0 +1,87 @@
+"""Small graphs, jobs and runs that many tests need."""
+
+import contextlib
+import io
+from dataclasses import dataclass, replace
+from pathlib import Path
+from unittest import mock
+
+import numpy as np
+import torch
+
+from sugarbench.baselines import Progress
+from sugarbench.benchmark.cli import commands
+from sugarbench.benchmark.cli.main import main
+from sugarbench.benchmark.job import Recipe
+from sugarbench.benchmark.overrides import make_job, parse
+from sugarbench.benchmark.training import Setup
+from sugarbench.datasets import Classification, Dataset, GraphSet, find_source, load_dataset
+
+ROOT = Path(__file__).parents[2]
+LATE = Progress(epoch=30, epochs=40, step=3000, steps=4000)
+
+
+def awkward_graphs(seed, count, edge_features=0, edgeless=True):
+    """Random graphs with isolated nodes, duplicate edges and self-loops; some have no edge at all."""
+    rng = np.random.default_rng(seed)
+    graphs = []
+    for number in range(count):
+        nodes = int(rng.integers(1, 12))
+        edges = 0 if edgeless and rng.random() < 0.2 else int(rng.integers(1, 20))
+        graph = {"x": rng.normal(size=(nodes, 4)), "edge_index": rng.integers(nodes, size=(2, edges)), "y": number % 3}
+        graphs.append(graph | ({"edge_attr": rng.normal(size=(edges, edge_features))} if edge_features else {}))
+    return GraphSet.from_graphs(graphs)
+
+
+def awkward_data(seed=0, count=24, edge_features=0):
+    splits = {name: awkward_graphs([seed, n], count, edge_features) for n, name in enumerate(("train", "val", "test"))}
+    return Dataset(splits, Classification(3), environment="y")
+
+
+def job_for(method, dataset="spmotif-0.9", seed=1, **settings):
+    return make_job(Recipe.named(method), find_source(dataset), seed, parse(settings))
+
+
+def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", **settings):
+    defaults = {"epochs": 2, "members": 3} | ({"inference_steps": 50} if method.startswith("eiil") else {})
+    job = job_for(method, dataset, **defaults | settings)
+    return Setup(job, data or load_dataset(dataset).capped(96, 48), device)
+
+
+def gradients(loss, parameters):
+    found = torch.autograd.grad(loss, list(parameters), retain_graph=True, materialize_grads=True)
+    return torch.cat([gradient.flatten() for gradient in found])
+
+
+def assert_close(actual, expected, tolerance=1e-4):
+    """Within a share of the largest value, since float32 sums lose digits in proportion to that."""
+    scale = max(float(expected.detach().abs().max()), 1e-2) if expected.numel() else 1.0
+    torch.testing.assert_close(actual, expected, rtol=tolerance, atol=tolerance * scale)
+
+
+@dataclass
+class Finished:
+    code: int
+    out: str
+    err: str
+
+
+def run(*arguments):
+    """The command, in this process. Unless --workers is given, so are its jobs, which saves starting workers."""
+    out, err = io.StringIO(), io.StringIO()
+    in_process = mock.patch.object(commands, "default_workers", lambda devices: 0)
+    with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), in_process:
+        try:
+            code = main([str(argument) for argument in arguments])
+        except SystemExit as stop:
+            code = stop.code
+    return Finished(code, out.getvalue(), err.getvalue())
+
+
+def smoke(out, *arguments, table="1", datasets=("sumotif-0.6",)):
+    columns = ("--datasets", *datasets) if datasets else ()
+    return run("--table", table, "--profile", "smoke", "--device", "cpu", "--out", out, *columns, *arguments)
+
+
+def with_test_split(data, graphs):
+    return replace(data, splits=data.splits | {"test": graphs})
