@@ -11,13 +11,16 @@ from .erm import ERM
 from .irm import IRM, IRMSettings, scale_derivative
 from .method import Fit
 from .registry import register
-from .settings import Settings
 
 
 @dataclass(frozen=True)
 class EIILSettings(IRMSettings):
     reference_epochs: PositiveInt = 20
     inference_steps: PositiveInt = 10_000
+
+    def __post_init__(self) -> None:
+        if self.environments:
+            raise InputError("EIIL infers its environments, so environments=true cannot apply. Set irm.environments.")
 
 
 def infer_environments(delta: Tensor, steps: int) -> Tensor:
@@ -37,12 +40,6 @@ class EIIL(IRM):
     """IRM on the two environments that most violate invariance for a reference model."""
 
     settings: EIILSettings
-
-    @classmethod
-    def is_oracle(cls, settings: Settings) -> bool:
-        if super().is_oracle(settings):
-            raise InputError("EIIL infers its own environments. Give environments=true to irm instead.")
-        return False
 
     def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:
         reference = ERM(self.settings, self.problem)

@@ -60,7 +60,6 @@ class Settings:
         return max(round(epochs * self.epochs / PAPER_EPOCHS), min(epochs, 1))
 
 
-@cache
 def settings_class(owner: type) -> Any:
     """The class that a method or pool names in its annotation `settings: …`."""
     annotated = next(cls for cls in owner.__mro__ if "settings" in inspect.get_annotations(cls))

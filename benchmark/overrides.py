@@ -84,4 +84,5 @@ def make_job(recipe: Recipe, source: Source, seed: int, overrides: Sequence[Over
         resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
         for cls in recipe.trainer.settings_classes
     )
+    recipe.trainer.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
     return Job(recipe.trainer, source.name, seed, settings, pool_settings[0] if pool_settings else {})

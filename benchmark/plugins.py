@@ -2,6 +2,7 @@
 
 import importlib
 import importlib.util
+import inspect
 import pkgutil
 import sys
 import traceback
@@ -9,22 +10,34 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from .. import baselines
-from ..baselines import pools
+from ..baselines import pools, registry
 from ..datasets import InputError
 from ..datasets.files import digest
 
+PACKAGES = (baselines, pools)
+
 
 def load(plugins: Iterable[Path] = ()) -> None:
-    for package in (baselines, pools):
+    for package in PACKAGES:
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     for plugin in plugins:
         _load_file(plugin.resolve())
 
 
+def trainers_in(plugin: Path) -> list[str]:
+    """Load the file, and name the methods and pools that it registers."""
+    load([plugin])
+    entries = registry.entries("method", "pool")
+    names = [entry.name for entry in entries if Path(inspect.getfile(entry.target)).resolve() == plugin.resolve()]
+    if not names:
+        raise InputError(f'{str(plugin)!r} registers no method or pool. Put @register("name") above your class.')
+    return names
+
+
 def _load_file(path: Path) -> None:
     name = f"sugarbench_plugin_{digest(str(path))}"
-    if name in sys.modules:
+    if name in sys.modules or path.parent in (Path(package.__path__[0]).resolve() for package in PACKAGES):
         return
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:

@@ -41,7 +41,8 @@ class Reading:
     def read_all(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Tensor]]]:
         """By read-out: what the record holds, and the predictions for each test split."""
         job = self.setup.job
-        results, predictions = {}, {}
+        results: dict[str, dict[str, Any]] = {}
+        predictions = {}
         if not job.trainer.pooled:
             results[SINGLE], predictions[SINGLE] = self.assess(self.members[0])
             return results, predictions

@@ -51,7 +51,9 @@ class Setup:
 
     def new_pool(self) -> Pool | None:
         cls = self.job.trainer.pool
-        return cls and cls(settings_class(cls)(**self.job.pool_settings), self.job.method_settings, self.problem)
+        if cls is None:
+            return None
+        return cls(settings_class(cls)(**self.job.pool_settings), self.job.method_settings, self.problem)
 
     def order(self, graphs: int, *purpose: str | int) -> NDArray[np.int64]:
         generator = torch.Generator().manual_seed(self.job.stream("order", *purpose))

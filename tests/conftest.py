@@ -1,9 +1,12 @@
 import os
+import sys
 
 import pytest
 import torch
 
+from sugarbench.baselines import registry
 from sugarbench.benchmark import plugins
+from sugarbench.datasets import catalogue
 
 plugins.load()
 torch.set_num_threads(1)
@@ -27,3 +30,14 @@ def seeded():
 def pytest_runtest_setup(item):
     if item.get_closest_marker("cuda") and not torch.cuda.is_available():
         pytest.skip("no GPU")
+
+
+@pytest.fixture
+def scratch_registry(monkeypatch):
+    """Whatever a test registers, by plug-in too, is forgotten after it."""
+    monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))
+    monkeypatch.setattr(catalogue, "_FAMILIES", dict(catalogue._FAMILIES))
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    yield
+    for name in [name for name in sys.modules if name.startswith("sugarbench_plugin_")]:
+        del sys.modules[name]

@@ -32,7 +32,7 @@ class Neighbourhood:
         degree = self.nothing.new_ones(self.nodes.rows)
         return degree.scatter_add_(0, source, degree.new_ones(len(source))).rsqrt_()
 
-    def embed_edges(self, bond: Linear | None) -> Tensor:
+    def embed_edges(self, bond: nn.Module | None) -> Tensor:
         return self.nothing if bond is None else bond(self.graphs.edge_attr, self.edges)
 
 

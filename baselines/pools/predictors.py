@@ -32,6 +32,8 @@ class Predictor(Protocol):
 
     def __call__(self, batch: Batch) -> Prediction: ...
 
+    def __hash__(self) -> int: ...
+
 
 class Member:
     """One trained model. It remembers its answer for a batch as long as that batch lives."""

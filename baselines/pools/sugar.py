@@ -63,7 +63,7 @@ class SuGAr(Pool):
             # Nothing else would ever tell the members apart.
             for member in members:
                 for parameter in member.parameters():
-                    parameter += STARTING_NOISE * parameter.std(correction=0) * torch.randn_like(parameter)
+                    parameter.add_(STARTING_NOISE * parameter.std(correction=0) * torch.randn_like(parameter))
 
     def sample_edges(self, train: GraphSet) -> Tensor | None:
         if not self.thins:

@@ -21,7 +21,7 @@ class _Parser(ArgumentParser):
 def parse(argv: list[str]) -> Namespace:
     if argv and argv[0] in SUBCOMMANDS:
         summary, add_arguments = SUBCOMMANDS[argv[0]]
-        parser = _Parser(prog=f"sugarbench {argv[0]}", description=summary)
+        parser: ArgumentParser = _Parser(prog=f"sugarbench {argv[0]}", description=summary)
         add_arguments(parser)
         return parser.parse_args(argv[1:], Namespace(command=argv[0]))
     parser = _table_parser()
@@ -72,6 +72,10 @@ def _export(parser: ArgumentParser) -> None:
     parser.add_argument("--out", metavar="DIR", type=_path, default=DEFAULT_OUT, help="the run (default: %(default)s)")
 
 
+def _check(parser: ArgumentParser) -> None:
+    parser.add_argument("file", metavar="FILE.py", type=_path, help="a file that registers methods or pools")
+
+
 def _speed(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("cases", nargs="*", metavar="CASE", help="the cases to time (default: all on generated data)")
@@ -82,6 +86,7 @@ def _speed(parser: ArgumentParser) -> None:
 
 
 SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
+    "check": ("test the methods in a file for the usual faults", _check),
     "export": ("copy a run's records, without weights, to a folder for sharing", _export),
     "speed": ("time our training against a plain PyG loop", _speed),
 }

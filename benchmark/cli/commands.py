@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from ...datasets import InputError
 from ...datasets.catalogue import raw_data_dir
 from ...datasets.files import require_writable, write_text
-from .. import plugins, records
+from .. import contracts, plugins, records
 from ..job import Job
 from ..machine import default_workers, find_devices
 from ..plan import Choices, Plan, make_plan
@@ -90,6 +90,16 @@ def _tune(args: Namespace, plans: list[Plan], runner: Runner) -> int:
     if lacking := len(runner.missing(needs)):
         print(f"{lacking} of {len(needs)} trials have no record; the choices rest on the others.", file=sys.stderr)
     return int(lacking > 0)
+
+
+def check(args: Namespace) -> int:
+    names = plugins.trainers_in(args.file)
+    failures = 0
+    for name in names:
+        for contract, breach in contracts.check(name):
+            print(f"{'FAIL' if breach else 'ok  '}  {name}: {contract}" + (f"\n      {breach}" if breach else ""))
+            failures += bool(breach)
+    return int(failures > 0)
 
 
 def export(args: Namespace) -> int:

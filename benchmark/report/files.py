@@ -24,7 +24,7 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     }
     quoted = quoted_grid(plan, results)
     for suffix, render in (("md", markdown), ("tex", latex)):
-        texts[f"{name}-vs-paper.{suffix}"] = quoted and render(f"{title}, beside the paper", [quoted])
+        texts[f"{name}-vs-paper.{suffix}"] = render(f"{title}, beside the paper", [quoted]) if quoted else None
     extras = [grid for grid in (significance_grid(plan, results), cost_grid(plan, results)) if grid]
     texts[f"{name}-uncertainty.md"] = markdown(f"{title} (uncertainty and cost)", extras)
     for file, text in texts.items():

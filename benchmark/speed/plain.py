@@ -113,7 +113,7 @@ class PlainCIGA(nn.Module):
         return F.cross_entropy(logits, batch.y) + self.settings.alpha * contrast(pooled, same(batch.y), others(batch.y))
 
 
-PLAIN = {"erm": PlainERM, "ciga": PlainCIGA}
+PLAIN: dict[str, Any] = {"erm": PlainERM, "ciga": PlainCIGA}
 
 
 class PlainLoop:

@@ -4,9 +4,10 @@ import pytest
 import torch
 from torch_geometric.data import Batch, Data
 
-from helpers import LATE, assert_close, awkward_data, gradients, setup_for
+from helpers import assert_close, awkward_data, gradients, setup_for
 from sugarbench.baselines.nn import BatchNorm, Dropout, NormalisedScorer, reverse_edges, subgraph, top_r
 from sugarbench.baselines.pools.teams import total_loss
+from sugarbench.benchmark.contracts import LATE
 from sugarbench.benchmark.speed.plain import PLAIN
 from sugarbench.datasets import load_dataset
 

@@ -5,13 +5,14 @@ import numpy as np
 import pytest
 import torch
 
-from helpers import LATE, assert_close, awkward_data, awkward_graphs, gradients, setup_for
+from helpers import assert_close, awkward_data, awkward_graphs, gradients, setup_for
 from sugarbench.baselines.nn import reverse_edges, subgraph
 from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, TrainedPool, Vote, greedy
 from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
 from sugarbench.baselines.pools.sampler import sample_edges
 from sugarbench.baselines.pools.sugar import similarity, unit_range
 from sugarbench.baselines.pools.teams import StackedTeam, Team
+from sugarbench.benchmark.contracts import LATE
 from sugarbench.benchmark.optimizer import make_optimizer
 from sugarbench.datasets import load_dataset
 

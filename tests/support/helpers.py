@@ -9,7 +9,6 @@ from unittest import mock
 import numpy as np
 import torch
 
-from sugarbench.baselines import Progress
 from sugarbench.benchmark.cli import commands
 from sugarbench.benchmark.cli.main import main
 from sugarbench.benchmark.job import Recipe
@@ -18,7 +17,6 @@ from sugarbench.benchmark.training import Setup
 from sugarbench.datasets import Classification, Dataset, GraphSet, find_source, load_dataset
 
 ROOT = Path(__file__).parents[2]
-LATE = Progress(epoch=30, epochs=40, step=3000, steps=4000)
 
 
 def awkward_graphs(seed, count, edge_features=0, edgeless=True):

@@ -145,7 +145,7 @@ def gin_backward(
             for k in range(x.shape[1]):
                 row += grad[v, k] * x[v, k]
                 d_x[v, k] = factor * grad[v, k]
-            total += row
+            total += float(row)
         d_eps[m, 0] = total
     send_back(d_x, d_e, d_w, grad, x, e, w, edge_index, np.ones(len(x), np.float32))
     return d_x, d_e, d_w, d_eps

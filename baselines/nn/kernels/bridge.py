@@ -22,6 +22,7 @@ Array = NDArray[Any]
 ZERO = np.float32(0)  # a bare 0.0 would turn compiled arithmetic into float64
 ONE = np.float32(1)
 
+_numba_config: Any = numba.config
 _reference_only = ContextVar("reference_only", default=False)
 
 
@@ -39,20 +40,20 @@ def reference_kernels(only: bool = True) -> Iterator[None]:
 def _cache_dir() -> str:
     """Numba would miss a change to a function that is called from another file, so the folder is named by all."""
     sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    root = Path(numba.config.CACHE_DIR or user_cache_path("sugarbench"))
+    root = Path(_numba_config.CACHE_DIR or user_cache_path("sugarbench"))
     return str(root / f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}")
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
     # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
-    before, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_dir()
+    before, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, _cache_dir()
     try:
         return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # no folder can be written
         return numba.njit(**options)(function)
     finally:
-        numba.config.CACHE_DIR = before
+        _numba_config.CACHE_DIR = before
 
 
 @jit

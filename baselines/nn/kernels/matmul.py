@@ -19,8 +19,7 @@ DEPTH = 128  # terms summed at a time, so that their part of b stays in the firs
 SMALL = 64  # beyond this in all three dimensions, BLAS is the faster
 
 
-@intrinsic
-def _tile(
+def _typed_tile(
     context: Any, c: Any, c_row: Any, a: Any, a_row: Any, a_term: Any, b: Any, b_term: Any, rows: Any, terms: Any
 ) -> Any:
     """c[i, :COLUMNS] += Σ_k a[i, k]·b[k, :COLUMNS] for i < rows ≤ ROWS, given addresses and strides in bytes."""
@@ -52,6 +51,9 @@ def _tile(
             builder.store(builder.load(total), result, align=4)
 
     return types.void(*[types.intp] * 9), generate
+
+
+_tile: Any = intrinsic(_typed_tile)
 
 
 @jit

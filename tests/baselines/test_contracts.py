@@ -1,0 +1,147 @@
+"""Contracts, run over everything that is registered."""
+
+import json
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import pytest
+import torch
+
+from helpers import assert_close, awkward_data, job_for, setup_for
+from sugarbench.baselines import registry
+from sugarbench.baselines.erm import ERM
+from sugarbench.baselines.pools import Member
+from sugarbench.benchmark import contracts
+from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
+from sugarbench.benchmark.training import train
+from sugarbench.datasets import load_dataset
+
+METHODS = [entry.name for entry in registry.entries("method")]
+TRAINERS = [*METHODS, *(entry.name for entry in registry.entries("pool")), "erm+ens", "ciga+ens"]
+PINS = Path(__file__).with_name("pins.json")
+MOLECULE_LIKE = {"layer": "gin", "pooling": "sum", "dropout": 0.1, "attention": "nodes", "feature_weight": 0.1}
+MOLECULE_LIKE |= {"information": 1, "classifier_input": "features", "ratio": 0.8}
+
+
+@cache
+def subject(name):
+    return Subject(name, inference_steps=50)
+
+
+@pytest.mark.parametrize("contract", CONTRACTS)
+@pytest.mark.parametrize("name", TRAINERS)
+def test_contract(name, contract):
+    contract(subject(name))
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_contracts_hold_with_edge_features_and_gin(name):
+    data = load_dataset("spmotif-0.9").capped(48, 12)
+    splits = {key: s.with_fields(edge_attr=torch.randn(s.edge_counts.sum(), 3)) for key, s in data.splits.items()}
+    checked = Subject(name, replace(data, splits=splits), inference_steps=50, **MOLECULE_LIKE)
+    for contract in CONTRACTS:
+        contract(checked)
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_awkward_graphs_and_batches_of_one_train(name):
+    trained = train(setup_for(name, awkward_data(count=12), batch_size=1, members=2))
+    assert all(tensor.isfinite().all() for weights in trained.weights for tensor in weights.values())
+
+
+class Untouchable(dict):
+    """Splits that fail when the test split is asked for."""
+
+    def __getitem__(self, name):
+        assert name in ("train", "val"), f"training reached the {name} split"
+        return super().__getitem__(name)
+
+    items = values = None
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_training_sees_no_test_split_and_no_ground_truth(name):
+    data = load_dataset("spmotif-0.9").capped(48, 12)
+    setup = setup_for(name, replace(data, splits=Untouchable(data.splits)), epochs=1)
+    train(setup)
+    assert set(setup.train.fields) == {"x", "edge_index", "y", "env"}
+    assert set(setup.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr"}
+
+
+def test_no_method_is_erm_in_disguise():
+    def predictions(name):
+        setup = setup_for(name)
+        model = setup.new_model()
+        model.load_state_dict(train(setup).weights[0])
+        return setup.val.predict(Member(0, model)).values
+
+    erm = predictions("erm")
+    assert [name for name in METHODS if torch.allclose(predictions(name), erm, atol=1e-6)] == ["erm"]
+
+
+def pin(name):
+    """A paper-profile key, and the loss at the fifth step of an epoch past the warm-ups."""
+    training = setup_for(name, load_dataset("spmotif-0.9").capped(160, 12)).start()
+    return {"key": job_for(name).key, "loss": float(list(training.steps(1))[4])}
+
+
+@pytest.mark.parametrize("name", TRAINERS)
+def test_keys_and_losses_are_pinned(name):
+    """If the key changed, stored records are orphaned. If only the loss did, they are outdated: raise the version."""
+    found, pinned = pin(name), json.loads(PINS.read_text()).get(name)
+    assert pinned, f"add to {PINS.name}: {json.dumps({name: found})}"
+    assert found == {"key": pinned["key"], "loss": pytest.approx(pinned["loss"], rel=2e-3)}
+
+
+@pytest.mark.cuda
+@pytest.mark.parametrize("name", TRAINERS)
+def test_cuda_agrees_with_the_cpu(name):
+    cpu, gpu = Subject(name, inference_steps=50), Subject(name, device="cuda", inference_steps=50)
+    gpu.model.load_state_dict(cpu.model.state_dict())
+    on_cpu, on_gpu = (each.model.eval()(each.unseen.batch(range(12))).logits for each in (cpu, gpu))
+    assert_close(on_gpu.cpu(), on_cpu, 1e-3)
+
+
+class Detached(ERM):
+    def loss(self, out, batch, progress):
+        return super().loss(out, batch, progress) | {"penalty": out.embedding.detach().var()}
+
+
+class Idle(ERM):
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.mask = torch.nn.Linear(2, 2)
+
+
+class Gossip(ERM):
+    def forward(self, batch):
+        out = super().forward(batch)
+        return replace(out, logits=out.logits - out.logits.mean(0))
+
+
+class Positional(ERM):
+    def forward(self, batch):
+        embedding = self.encoder.pooled(batch, torch.arange(batch.num_edges, device=batch.x.device) % 2 * 1.0)
+        return replace(super().forward(batch), logits=self.head(embedding))
+
+
+class Homeless(ERM):
+    def loss(self, out, batch, progress):
+        return {"risk": self.task.loss(out.logits * torch.ones(3), batch.y)}
+
+
+@pytest.mark.parametrize(
+    ("faulty", "contract"),
+    [
+        (Detached, contracts.every_term_has_a_gradient),
+        (Idle, contracts.every_network_learns),
+        (Gossip, contracts.prediction_ignores_its_batch),
+        (Positional, contracts.prediction_ignores_edge_order),
+        (Homeless, contracts.tensors_follow_their_input),
+    ],
+)
+def test_each_contract_catches_its_fault(faulty, contract, scratch_registry):
+    registry.register("faulty", version=1)(faulty)
+    with pytest.raises(BreachError):
+        contract(Subject("faulty"))
