@@ -1,13 +1,12 @@
 """Scoring a predictor on a split."""
 
 import copy
-import time
 
 import torch
 
 from ..baselines.pools import Prediction, Predictor
 from ..datasets import GraphSet, Task
-from .machine import wait_for
+from .machine import clock
 
 BATCH_SIZE = 256  # changes no prediction
 
@@ -32,7 +31,6 @@ class Split:
     def time(self, predictor: Predictor) -> float:
         """Seconds per 1,000 graphs, from the first batch."""
         batch = copy.copy(self.batches[0])  # a new object, for which no member remembers an answer
-        began = time.perf_counter()
+        began = clock(self.device)
         predictor(batch)
-        wait_for(self.device)
-        return 1000 * (time.perf_counter() - began) / batch.num_graphs
+        return 1000 * (clock(self.device) - began) / batch.num_graphs

@@ -3,6 +3,7 @@
 import ctypes
 import platform
 import re
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -73,3 +74,9 @@ def keep_freed_memory() -> None:
 def wait_for(device: str) -> None:
     if device != "cpu":
         torch.cuda.synchronize(device)
+
+
+def clock(device: str) -> float:
+    """For the times in records. On a CPU it is processor time, which a pause or a busy machine does not lengthen."""
+    wait_for(device)
+    return time.process_time() if device == "cpu" else time.perf_counter()

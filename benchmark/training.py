@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from typing import Any
@@ -20,7 +19,7 @@ from ..baselines.settings import settings_class
 from ..datasets import Dataset, InputError
 from .evaluation import Split
 from .job import Job
-from .machine import wait_for
+from .machine import clock
 from .optimizer import Rates, make_optimizer
 
 
@@ -130,7 +129,7 @@ class Training:
 
 def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None) -> Trained:
     """Each member keeps its epoch with the best validation score, the earliest on a tie."""
-    began = time.perf_counter()
+    began = clock(setup.device)
     training = setup.start()
     merit, members = setup.problem.task.merit, training.team.members
     history: list[dict[str, Any]] = [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates]
@@ -144,5 +143,4 @@ def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None) 
                 weights[index] = {name: t.to("cpu", copy=True) for name, t in members[index].state_dict().items()}
             curve.append(score)
         on_epoch((epoch + 1) / training.epochs)
-    wait_for(setup.device)
-    return Trained(weights, history, time.perf_counter() - began)
+    return Trained(weights, history, clock(setup.device) - began)
