@@ -1,11 +1,15 @@
 """Data sets: generators, loaders and their cache."""
 
-from . import motifs  # noqa: F401  (registers the motif sets)
-from .catalogue import Source, dataset_names, find_source, load_dataset, register_dataset
+from . import cmnist, folders, motifs  # noqa: F401  (they register their sets)
+from .catalogue import Request, dataset_names, find_source, load_dataset, register_dataset
 from .dataset import Dataset, Problem
 from .errors import InputError
 from .graphs import GraphSet
+from .molecules import drugood  # noqa: F401
+from .own_graphs import from_graphs
+from .source import Source
 from .tasks import Classification, Task
+from .text import sentiment  # noqa: F401
 
 __all__ = [
     "Classification",
@@ -13,10 +17,12 @@ __all__ = [
     "GraphSet",
     "InputError",
     "Problem",
+    "Request",
     "Source",
     "Task",
     "dataset_names",
     "find_source",
+    "from_graphs",
     "load_dataset",
     "register_dataset",
 ]

@@ -23,9 +23,17 @@ def cache_dir() -> Path:
     return Path(os.environ.get("SUGARBENCH_CACHE") or user_cache_path("sugarbench")).expanduser()
 
 
+def downloads_dir() -> Path:
+    return cache_dir() / "downloads"
+
+
+def cache_path(name: str) -> Path:
+    return cache_dir() / "datasets" / f"{name}.pt"
+
+
 def cached(name: str, build: Callable[[], Dataset]) -> Dataset:
     """The data set stored under `name`. Of the processes that find it missing, one builds it and the rest wait."""
-    path = cache_dir() / f"{name}.pt"
+    path = cache_path(name)
     if data := _read(path):
         return data
     require_writable(path.parent, "Set SUGARBENCH_CACHE to a folder that you can write to.")
@@ -46,14 +54,16 @@ def _write(path: Path, data: Dataset) -> None:
     }
     task = type(data.task).__name__, asdict(data.task)
     with atomic_write(path) as file:
-        torch.save((splits, task, data.undirected, data.environment, data.content_hash), file)
+        torch.save(
+            (splits, task, (data.undirected, data.environment, data.notes, data.classes), data.content_hash), file
+        )
 
 
 def _read(path: Path) -> Dataset | None:
     try:
-        splits, (kind, task), undirected, environment, content_hash = torch.load(path, weights_only=True, mmap=True)
+        splits, (kind, task), rest, content_hash = torch.load(path, weights_only=True, mmap=True)
     except (OSError, RuntimeError, ValueError, EOFError, pickle.UnpicklingError):
         return None
     graphs = {name: GraphSet(fields, nodes.numpy(), edges.numpy()) for name, (fields, nodes, edges) in splits.items()}
-    data = Dataset(graphs, TASKS[kind](**task), undirected, environment)
+    data = Dataset(graphs, TASKS[kind](**task), *rest)
     return data if data.content_hash == content_hash else None

@@ -29,18 +29,31 @@ class Dataset:
     """`splits` holds `train`, `val`, `test` and any further test splits.
 
     `undirected` promises that every edge is stored in both directions. `environment` names the field
-    of the training graphs that holds their true environments, if there is one.
+    of the training graphs that holds their true environments, if there is one. `notes` are what a
+    user must be told, such as which records were left out. `classes` are the classes' names.
     """
 
     splits: dict[str, GraphSet]
     task: Task
     undirected: bool = False
     environment: str | None = None
+    notes: tuple[str, ...] = ()
+    classes: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("train", "val", "test"):
+        remedy = "Choose another --split, or add data."
+        for name in dict.fromkeys(("train", "val", "test", *self.splits)):
             if not self.splits.get(name):
-                raise InputError(f"The data set has no graphs in its {name!r} split. Give it train, val and test.")
+                raise InputError(f"The {name} split has no graphs. {remedy}")
+            y = self.splits[name].y
+            if isinstance(self.task, Classification) and (y == y[0]).all():
+                raise InputError(
+                    f"All {len(y)} graphs of the {name} split are of the class {self.class_names[y[0]]!r}. {remedy}"
+                )
+
+    @property
+    def class_names(self) -> tuple[str, ...]:
+        return self.classes or tuple(map(str, range(self.task.outputs)))
 
     @property
     def train(self) -> GraphSet:
@@ -88,4 +101,4 @@ class Dataset:
         for stratum in np.unique(strata):
             among = strata == stratum
             quantile[among] = np.arange(among.sum()) / among.sum()
-        return graphs.select(np.sort(order[np.argsort(quantile, kind="stable")[:limit]]))
+        return graphs.select(np.sort(order[np.argsort(quantile, kind="stable")[: max(limit, len(np.unique(strata)))]]))

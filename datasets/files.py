@@ -1,11 +1,13 @@
 """Writing files safely, and naming them by content."""
 
+import codecs
+import csv
 import hashlib
 import json
 import os
 import re
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -32,6 +34,17 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 def write_text(path: Path, text: str) -> None:
     with atomic_write(path) as file:
         file.write(text.encode())
+
+
+def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    with atomic_write(path) as file:
+        csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n").writerows(map(as_text, row) for row in rows)
+
+
+def as_text(cell: Any) -> Any:
+    """A cell that a spreadsheet would run as a formula gets a leading apostrophe. A signed number does not."""
+    is_formula = isinstance(cell, str) and re.match(r"[=@\t\r]|[-+](?![\d.,]*([eE][-+]?\d+)?$)", cell)
+    return f"'{cell}" if is_formula else cell
 
 
 def require_writable(folder: Path, remedy: str) -> None:

@@ -33,15 +33,24 @@ class GraphSet(Sequence["Data"]):
     @classmethod
     def from_graphs(cls, graphs: Iterable[Any]) -> GraphSet:
         """Pack PyG `Data` objects, or dicts of arrays with the same names."""
-        columns: dict[str, list[Tensor]] = {}
+        columns: dict[str, list[NDArray[Any]]] = {"x": [], "edge_index": []}
         for graph in graphs:
             for name, value in graph.items():
-                value = torch.as_tensor(value)
-                value = value.T if name == "edge_index" else torch.atleast_1d(value)
-                columns.setdefault(name, []).append(value)
+                array = np.atleast_1d(value)
+                columns.setdefault(name, []).append(array.T if name == "edge_index" else array)
         counts = [np.array([len(part) for part in columns[name]], dtype=np.int64) for name in ("x", "edge_index")]
-        fields = {name: torch.cat(parts) for name, parts in columns.items()}
-        return cls({name: t.float() if t.is_floating_point() else t for name, t in fields.items()}, *counts)
+        fields = {
+            name: np.concatenate(parts, dtype=np.float32 if name in ("x", "edge_attr") else None)
+            for name, parts in columns.items()
+            if parts
+        }
+        return cls({name: torch.from_numpy(field).contiguous() for name, field in fields.items()}, *counts)
+
+    @classmethod
+    def concatenate(cls, parts: Sequence[GraphSet]) -> GraphSet:
+        fields = {name: torch.cat([part.fields[name] for part in parts]) for name in parts[0].fields}
+        nodes, edges = zip(*((part.node_counts, part.edge_counts) for part in parts), strict=True)
+        return cls(fields, np.concatenate(nodes), np.concatenate(edges))
 
     def __len__(self) -> int:
         return len(self.node_counts)

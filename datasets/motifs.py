@@ -9,10 +9,11 @@ from typing import Any
 import numpy as np
 from numpy.random import RandomState
 
-from .catalogue import Source, register_dataset
+from .catalogue import register_dataset
 from .dataset import Dataset
 from .errors import InputError
 from .graphs import GraphSet
+from .source import PAPER, Provenance, Source
 from .tasks import Classification
 
 Edges = Sequence[tuple[int, int]]
@@ -37,6 +38,7 @@ BACKBONE = {
     "ratio": 0.25,
     "classifier_input": "embeddings",
 }
+DELEAKED = Provenance("a substitute", "generated with a leak of the label removed")
 # By (undirected, equal_height).
 SUFFIXES = {(False, False): "", (True, False): "-undirected", (False, True): "-equal-height", (True, True): "-clean"}
 
@@ -55,8 +57,9 @@ class Split:
 @register_dataset("spmotif-B", r"(sp)motif-(.+?)(-clean|-undirected|-equal-height)?")
 @register_dataset("sumotif-B", r"(su)motif-(.+?)(-clean|-undirected|-equal-height)?")
 def motif_source(
-    family: str, bias_text: str, suffix: str | None, undirected: bool = False, equal_height: bool = False
+    family: str, bias_text: str, suffix: str | None, *, undirected: bool = False, equal_height: bool = False
 ) -> Source:
+    family, suffix = family.lower(), suffix and suffix.lower()
     try:
         bias = float(bias_text)
     except ValueError:
@@ -71,11 +74,18 @@ def motif_source(
     return Source(
         name=f"{family}motif{tail}",
         label=f"{family.upper()}Motif{tail}",
-        build=lambda _: generate(family, bias, undirected, equal_height),
+        build=lambda: generate(family, bias, undirected, equal_height),
         version=1,
         kind="motif",
         options={"bias": bias, "undirected": undirected, "equal_height": equal_height},
         settings=BACKBONE,
+        provenance=DELEAKED if undirected or equal_height else PAPER,
+        about={
+            "shift": f"a class has its favoured base in {bias:.0%} of training graphs and a third of the others, "
+            "and test graphs are larger",
+            "source": "generated, after Wu et al. 2022 and Liu et al. 2025",
+            "licence": "MIT, as this package",
+        },
     )
 
 

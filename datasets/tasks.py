@@ -33,6 +33,10 @@ class Task(ABC):
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.losses(logits, y).mean()
 
+    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
+        """Further measures to record on the test split."""
+        return {}
+
     def merit(self, score: float) -> float:
         """`score` turned so that more is better."""
         return score if self.higher_is_better else -score
@@ -57,6 +61,11 @@ class Classification(Task):
         if self.metric == "accuracy":
             return 100 * int((predictions.argmax(-1) == y).sum()) / len(y)
         return roc_auc(predictions[:, 1], y)
+
+    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
+        from sklearn.metrics import average_precision_score
+
+        return {"pr_auc": 100 * float(average_precision_score(y, predictions[:, 1]))} if self.outputs == 2 else {}
 
 
 def roc_auc(scores: Tensor, positive: Tensor) -> float:

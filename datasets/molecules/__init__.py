@@ -1,0 +1,1 @@
+"""Molecules: their features, the DrugOOD sets, and a chemist's own files."""

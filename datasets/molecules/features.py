@@ -1,0 +1,166 @@
+"""SMILES to graphs, with the 39 atom and 10 bond features of DrugOOD (Ji et al. 2023)."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+import numpy as np
+from tqdm import tqdm
+
+from ..graphs import GraphSet
+
+ELEMENTS = ("B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "Te", "I", "At")
+HYBRIDISATIONS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")
+BOND_TYPES = ("SINGLE", "DOUBLE", "TRIPLE", "AROMATIC")
+BOND_STEREO = ("STEREONONE", "STEREOANY", "STEREOZ", "STEREOE")
+ATOM_FEATURES, BOND_FEATURES = 39, 10
+MAX_DEGREE, MAX_ATOMS, MAX_LENGTH = 5, 1_000, 10_000
+FINGERPRINT_RADIUS, FINGERPRINT_BITS = 2, 2048
+BACKBONE = {"layer": "gin", "depth": 4, "width": 128, "pooling": "sum", "ratio": 0.8, "attention": "nodes"}
+SHOWN_LENGTH = 80
+
+
+class UnreadableError(ValueError):
+    pass
+
+
+@contextmanager
+def rdkit_session() -> Iterator[None]:
+    """RDKit without its own messages, and with the stereo perception that DrugOOD's features were defined by."""
+    from rdkit import Chem, rdBase
+
+    before = Chem.GetUseLegacyStereoPerception()
+    Chem.SetUseLegacyStereoPerception(True)
+    try:
+        with rdBase.BlockLogs():
+            yield
+    finally:
+        Chem.SetUseLegacyStereoPerception(before)
+
+
+def parse(smiles: str) -> Any:
+    from rdkit import Chem
+
+    if not smiles:
+        raise UnreadableError("no SMILES")
+    if len(smiles) > MAX_LENGTH:
+        raise UnreadableError(f"longer than the limit of {MAX_LENGTH:,} characters")
+    options: Any = Chem.SmilesParserParams()
+    options.parseName = False  # or "CC O" would be read as ethane with the name O
+    molecule = Chem.MolFromSmiles(smiles, options) if smiles.isascii() else None
+    if molecule is None or not molecule.GetNumAtoms():
+        raise UnreadableError("not a valid SMILES")
+    if molecule.GetNumAtoms() > MAX_ATOMS:
+        raise UnreadableError(f"more than the limit of {MAX_ATOMS:,} atoms")
+    return molecule
+
+
+def to_graph(molecule: Any) -> dict[str, Any]:
+    """Bond b is the edges 2b and 2b + 1. `fingerprint` is the Morgan fingerprint, eight bits to a byte."""
+    atoms = map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
+    bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
+    x = b"".join(
+        _atom_row(
+            atom.GetSymbol(),
+            atom.GetDegree(),
+            atom.GetFormalCharge(),
+            atom.GetNumRadicalElectrons(),
+            atom.GetHybridization(),
+            atom.GetIsAromatic(),
+            atom.GetNumImplicitHs(),
+            atom.HasProp("_ChiralityPossible"),
+            atom.HasProp("_CIPCode") and atom.GetProp("_CIPCode"),
+        )
+        for atom in atoms
+    )
+    e = b"".join(2 * _bond_row(b.GetBondType(), b.GetIsConjugated(), b.IsInRing(), b.GetStereo()) for b in bonds)
+    ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], np.int64).reshape(-1, 2)
+    return {
+        "x": np.frombuffer(x, np.int8).reshape(-1, ATOM_FEATURES),
+        "edge_index": ends[:, [0, 1, 1, 0]].reshape(-1, 2).T,
+        "edge_attr": np.frombuffer(e, np.int8).reshape(-1, BOND_FEATURES),
+        "fingerprint": np.packbits(_morgan().GetFingerprintAsNumPy(molecule))[None],
+    }
+
+
+@cache
+def _atom_row(
+    symbol: str,
+    degree: int,
+    charge: int,
+    radicals: int,
+    hybrid: Any,
+    aromatic: bool,
+    hydrogens: int,
+    chiral: bool,
+    cip: Any,
+) -> bytes:
+    if degree > MAX_DEGREE:
+        raise UnreadableError(f"an atom has more than {MAX_DEGREE} bonds")
+    row = [
+        *_one_hot(symbol, ELEMENTS),
+        symbol not in ELEMENTS,
+        *_one_hot(degree, range(MAX_DEGREE + 1)),
+        charge,
+        radicals,
+    ]
+    row += [*_one_hot(str(hybrid), HYBRIDISATIONS), str(hybrid) not in HYBRIDISATIONS, aromatic]
+    row += [*_one_hot(min(hydrogens, 4), range(5)), chiral, *_one_hot(chiral and cip, ("R", "S"))]
+    return np.array(row, np.int8).tobytes()
+
+
+@cache
+def _bond_row(kind: Any, conjugated: bool, in_ring: bool, stereo: Any) -> bytes:
+    if str(kind) not in BOND_TYPES or str(stereo) not in BOND_STEREO:
+        raise UnreadableError(f"a bond of a kind that has no feature ({kind}, {stereo})")
+    return bytes([*_one_hot(str(kind), BOND_TYPES), conjugated, in_ring, *_one_hot(str(stereo), BOND_STEREO)])
+
+
+def _one_hot(value: Any, choices: Sequence[Any]) -> list[bool]:
+    return [value == choice for choice in choices]
+
+
+@cache
+def _morgan() -> Any:
+    from rdkit.Chem.rdFingerprintGenerator import GetMorganGenerator
+
+    return GetMorganGenerator(radius=FINGERPRINT_RADIUS, fpSize=FINGERPRINT_BITS)
+
+
+@dataclass(frozen=True)
+class Molecules:
+    graphs: GraphSet | None  # None if none was readable
+    kept: list[int]  # their positions among the SMILES given
+    described: list[Any]  # what `describe` said of each
+    rejected: dict[int, str]  # the other positions, with the reason
+
+
+def featurise(smiles: Sequence[str], describe: Callable[[Any], Any] = lambda molecule: None) -> Molecules:
+    graphs, kept, described, rejected = [], [], [], {}
+    with rdkit_session():
+        for position, text in enumerate(tqdm(smiles, "Reading molecules", leave=False, delay=2, disable=None)):
+            try:
+                molecule = parse(text)
+                graphs.append(to_graph(molecule))
+            except UnreadableError as reason:
+                rejected[position] = f"{reason} ({text[:SHOWN_LENGTH]!r})"
+                continue
+            kept.append(position)
+            described.append(describe(molecule))
+    return Molecules(GraphSet.from_graphs(graphs) if graphs else None, kept, described, rejected)
+
+
+def scaffold(molecule: Any, chirality: bool) -> str:
+    from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
+
+    return MurckoScaffoldSmiles(mol=molecule, includeChirality=chirality)
+
+
+def left_out(file: object, reasons: Mapping[str, str]) -> tuple[str, ...]:
+    """A note that counts and lists the records left out, from {"row 7": reason}."""
+    lines = "".join(f"\n  {place}: {reason}" for place, reason in reasons.items())
+    return (f"{len(reasons)} molecule{'s' * (len(reasons) > 1)} of {file} left out:{lines}",) if reasons else ()

@@ -1,0 +1,1 @@
+"""Sentences as dependency trees: Graph-SST5 and Graph-Twitter."""
