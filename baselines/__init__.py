@@ -2,7 +2,7 @@
 
 from .environments import Environments, EnvironmentSettings
 from .method import Fit, Method, Output, Progress, SubgraphMethod
-from .registry import register, register_readout, register_row
+from .registry import register, register_layer, register_readout, register_row
 from .settings import Settings, setting
 from .top_r import TopR, TopRSettings
 
@@ -18,6 +18,7 @@ __all__ = [
     "TopR",
     "TopRSettings",
     "register",
+    "register_layer",
     "register_readout",
     "register_row",
     "setting",

@@ -51,6 +51,7 @@ class Method(nn.Module):
     # True if it uses only our layers, has no hooks, and its loss reads only logits, embedding and labels.
     # A pool then runs its members as one stacked model. Subclasses do not inherit it.
     stackable: ClassVar[bool] = False
+    inputs: ClassVar[tuple[str, ...]] = ()  # fields that it reads beyond a graph's structure and features
 
     def __init__(self, settings: Settings, problem: Problem) -> None:
         super().__init__()

@@ -8,10 +8,11 @@ from typing import Any, Literal, TypeVar
 from ..datasets import InputError
 from ..datasets.errors import unknown
 from .method import Method
+from .nn import LAYERS
 from .source_hash import source_hash
 
 T = TypeVar("T")
-Kind = Literal["method", "pool", "read-out", "row"]
+Kind = Literal["method", "pool", "read-out", "row", "layer"]
 
 
 @dataclass(frozen=True)
@@ -28,7 +29,7 @@ class Entry:
         return self.target if self.kind == "row" else (inspect.getdoc(self.target) or "").partition("\n")[0]
 
 
-# Read-outs are written with a leading "+", as they are in a row's name.
+# Names are kept as users type them: a read-out as "+NAME", and a layer as "layer=NAME".
 _ENTRIES: dict[str, Entry] = {}
 
 
@@ -50,6 +51,19 @@ def register_readout(name: str, version: int | None = None, needs_edge_scores: b
         stamp = source_hash(read) if version is None else version
         _add(Entry("read-out", f"+{_checked(name)}", read, name, stamp, needs_edge_scores))
         return read
+
+    return add
+
+
+def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
+    """Register a module `cls(width, edge_features)` with `forward(h, around)` as a value of the setting `layer`."""
+
+    def add(cls: Any) -> Any:
+        if _checked(name) in LAYERS:
+            raise InputError(f"The layer {name!r} is already registered. Choose another name.")
+        _add(Entry("layer", f"layer={name.lower()}", cls, name, source_hash(cls) if version is None else version))
+        LAYERS[name.lower()] = cls
+        return cls
 
     return add
 

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Annotated, Any, ClassVar, Literal, TypeVar, get_type_hints
 
 from pydantic import (
+    AfterValidator,
     ConfigDict,
     Field,
     NonNegativeFloat,
@@ -18,6 +19,7 @@ from pydantic import (
 )
 
 from ..datasets import InputError
+from .nn import LAYERS
 
 T = TypeVar("T")
 Share = Annotated[float, Field(gt=0, le=1)]
@@ -34,6 +36,12 @@ def setting(default: T, grid: Iterable[T] = (), unkeyed_at: Any = MISSING) -> T:
     return field(default=default, metadata={"grid": tuple(grid), "unkeyed_at": unkeyed_at})
 
 
+def _known_layer(name: str) -> str:
+    if name.lower() not in LAYERS:
+        raise ValueError(f"It should be one of {', '.join(LAYERS)}")
+    return name.lower()
+
+
 @dataclass(frozen=True)
 class Settings:
     """What every method has. A data set replaces these defaults with its own backbone."""
@@ -48,7 +56,7 @@ class Settings:
     weight_decay: NonNegativeFloat = 0.0
     max_train: NonNegativeInt = 0  # 0 is all graphs
     max_eval: NonNegativeInt = 0
-    layer: Literal["gcn", "gin"] = "gin"
+    layer: Annotated[str, AfterValidator(_known_layer)] = "gin"
     depth: PositiveInt = 4
     width: PositiveInt = 128
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
@@ -90,7 +98,7 @@ def _convert(cls: Any, name: str, value: Any) -> Any:
     try:
         return _adapter(cls, name).validate_python(value)
     except ValidationError as error:
-        rule = error.errors()[0]["msg"].replace("Input", "It", 1)
+        rule = error.errors()[0]["msg"].removeprefix("Value error, ").replace("Input", "It", 1)
         raise InputError(f"The setting {name}={value} is not valid. {rule}.") from None
 
 

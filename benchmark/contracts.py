@@ -2,6 +2,8 @@
 
 import traceback
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor
 from ..baselines import Method, Progress, SubgraphMethod
 from ..baselines.nn import edge_graph, reference_kernels
 from ..baselines.pools.teams import total_loss
-from ..datasets import Dataset, find_source, load_dataset
+from ..datasets import Dataset, Request, load_dataset
 from .job import Recipe
 from .overrides import make_job, parse
 from .training import Setup
@@ -24,16 +26,22 @@ class BreachError(Exception):
     """The message explains what is wrong and what usually causes it."""
 
 
+def with_fingerprints(data: Dataset) -> Dataset:
+    """Random ones, for the methods that read them."""
+    draw = partial(torch.randint, 256, dtype=torch.uint8, generator=torch.Generator().manual_seed(0))
+    return replace(data, splits={name: s.with_fields(fingerprint=draw((len(s), 8))) for name, s in data.splits.items()})
+
+
 class Subject:
     """A method or pool, prepared and trained for a few steps on a few graphs."""
 
     def __init__(self, name: str, data: Dataset | None = None, device: str = "cpu", **settings: object) -> None:
-        job = make_job(Recipe.named(name), find_source(DATASET), 1, parse({"epochs": 2, "members": 3} | settings))
-        data = data or load_dataset(DATASET).capped(4 * GRAPHS, GRAPHS)
+        job = make_job(Recipe.named(name), Request(DATASET), 1, parse({"epochs": 2, "members": 3} | settings))
+        data = with_fingerprints(data or load_dataset(DATASET).capped(4 * GRAPHS, GRAPHS))
         training = Setup(job, data, device).start()
         training.run_epoch(0)
         self.team, self.model = training.team, training.team.members[0].requires_grad_()
-        self.batch, self.unseen = self.team.train.batch(range(GRAPHS)), data.val.only().to(device)
+        self.batch, self.unseen = self.team.train.batch(range(GRAPHS)), data.val.only(*self.model.inputs).to(device)
 
     def gradient(self, loss: Tensor, part: torch.nn.Module | None = None) -> Tensor:
         parameters = list((part or self.model).parameters())
@@ -54,6 +62,8 @@ def _alike(first: Tensor, second: Tensor) -> bool:
 
 def every_term_has_a_gradient(subject: Subject) -> None:
     model, batch = subject.model.train(), subject.batch
+    if not list(model.parameters()):
+        return
     out = model(batch)
     losses = model.loss(out, batch, LATE)
     total = total_loss(losses)

@@ -14,8 +14,8 @@ BATCH_SIZE = 256  # changes no prediction
 class Split:
     """Batches without labels or ground truth, made once."""
 
-    def __init__(self, graphs: GraphSet, task: Task, device: str) -> None:
-        self.batches = list(graphs.only().to(device).batches(BATCH_SIZE))
+    def __init__(self, graphs: GraphSet, task: Task, device: str, inputs: tuple[str, ...]) -> None:
+        self.batches = list(graphs.only(*inputs).to(device).batches(BATCH_SIZE))
         self.y, self.task, self.device = graphs.y, task, device
 
     @torch.no_grad()

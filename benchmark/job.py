@@ -10,7 +10,7 @@ from ..baselines import Method, Settings, SubgraphMethod, registry
 from ..baselines.pools import Pool, plain
 from ..baselines.registry import Entry
 from ..baselines.settings import keyed, settings_class
-from ..datasets import InputError, Source, find_source
+from ..datasets import InputError, Request, Source
 from ..datasets.files import digest
 
 # Raise this with any change to the runner, the layers or the kernels that changes results beyond rounding.
@@ -88,7 +88,7 @@ class Recipe:
 @dataclass(frozen=True)
 class Job:
     trainer: Trainer
-    dataset: str
+    request: Request
     seed: int
     settings: dict[str, Any]
     pool_settings: dict[str, Any]
@@ -98,7 +98,11 @@ class Job:
 
     @property
     def source(self) -> Source:
-        return find_source(self.dataset)
+        return self.request.source
+
+    @property
+    def dataset(self) -> str:
+        return self.identity["dataset"]["name"]
 
     @property
     def method_settings(self) -> Settings:
@@ -116,10 +120,11 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """All that changes the result, and nothing else."""
         values = (self.settings, self.pool_settings)
+        layer = {e.name: e.version for e in registry.entries("layer") if e.name == f"layer={self.settings['layer']}"}
         return {
             "protocol": PROTOCOL,
             "trainer": self.trainer.name,
-            "versions": self.trainer.versions,
+            "versions": self.trainer.versions | layer,
             "settings": [keyed(cls, own) for cls, own in zip(self.trainer.settings_classes, values, strict=False)],
             "dataset": self.source.identity,
             "seed": self.seed,

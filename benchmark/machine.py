@@ -17,7 +17,8 @@ from ..datasets import InputError
 WORKERS_PER_GPU = 4  # at most, by default
 
 
-def find_devices(text: str) -> list[str]:
+def find_devices(text: str, present: bool = True) -> list[str]:
+    """Unless `present` is false, a GPU must be on this machine."""
     gpus = torch.cuda.device_count()
     if text.lower() == "auto":
         return [f"cuda:{number}" for number in range(gpus)] or ["cpu"]
@@ -26,7 +27,7 @@ def find_devices(text: str) -> list[str]:
         match = re.fullmatch(r"cpu|cuda(?::(\d+))?", name)
         if not match:
             raise InputError(f"Unknown device {name!r}. Choose auto, cpu, cuda, or a list such as cuda:0,cuda:1.")
-        if name != "cpu" and int(match[1] or 0) >= gpus:
+        if present and name != "cpu" and int(match[1] or 0) >= gpus:
             remedy = f"Use cuda:0 to cuda:{gpus - 1}" if gpus else "Use --device cpu, or install PyTorch with CUDA"
             raise InputError(f"The device {name!r} is not there: PyTorch sees {gpus} GPUs. {remedy}.")
     return devices

@@ -12,6 +12,8 @@ class Measure:
 MEASURES = {
     "test": Measure("Test score (%)"),
     "val": Measure("Validation score (%)"),
+    "iid_test": Measure("Score (%) on a test split without the shift"),
+    "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "kept": Measure("Members kept by the read-out", ranked=False),
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),
     "edge_precision": Measure("Precision (%) among each test graph's k best edges, k being its number of true edges"),

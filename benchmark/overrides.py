@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import tomllib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ..baselines import registry
 from ..baselines.settings import names, resolve
-from ..datasets import InputError, Source, find_source
+from ..datasets import InputError, Request, Source, find_source
 from ..datasets.errors import unknown
 from .job import Job, Recipe, Trainer
 
@@ -46,23 +46,25 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{str(path)!r} is not valid TOML: {error}. Correct it there.") from None
 
 
-def parse(values: Mapping[str, Any]) -> list[Override]:
+def parse(values: Mapping[str, Any], datasets: Collection[str] = ()) -> list[Override]:
     """From {"ciga.alpha": 2} or {"spmotif-0.9": {"ciga": {"alpha": 2}}}. Narrower ones come later, and so win."""
-    return sorted(_flatten(values, ()), key=lambda override: len(override.scopes))
+    return sorted(_flatten(values, (), datasets), key=lambda override: len(override.scopes))
 
 
-def _flatten(values: Mapping[str, Any], scopes: tuple[str, ...]) -> Iterator[Override]:
+def _flatten(values: Mapping[str, Any], scopes: tuple[str, ...], datasets: Collection[str]) -> Iterator[Override]:
     for key, value in values.items():
         if isinstance(value, Mapping):
-            yield from _flatten(value, (*scopes, _scope(key)))
+            yield from _flatten(value, (*scopes, _scope(key, datasets)), datasets)
             continue
         scope, _, name = key.strip().lower().rpartition(".")
-        override = Override((*scopes, _scope(scope)) if scope else scopes, name, value)
+        override = Override((*scopes, _scope(scope, datasets)) if scope else scopes, name, value)
         _check_name(override)
         yield override
 
 
-def _scope(name: str) -> str:
+def _scope(name: str, datasets: Collection[str]) -> str:
+    if name.lower() in datasets:
+        return name.lower()
     try:
         return find_source(name).name
     except InputError:
@@ -77,12 +79,13 @@ def _check_name(override: Override) -> None:
         raise unknown(f"{scoped[0]} setting" if scoped else "setting", override.name, valid)
 
 
-def make_job(recipe: Recipe, source: Source, seed: int, overrides: Sequence[Override]) -> Job:
+def make_job(recipe: Recipe, request: Request, seed: int, overrides: Sequence[Override]) -> Job:
     """Later wins: the method's defaults, the data set's backbone, the method's presets for it, then `overrides`."""
+    source = request.source
     given = {override.name: override.value for override in overrides if override.applies(recipe, source)}
     settings, *pool_settings = (
         resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
         for cls in recipe.trainer.settings_classes
     )
     recipe.trainer.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
-    return Job(recipe.trainer, source.name, seed, settings, pool_settings[0] if pool_settings else {})
+    return Job(recipe.trainer, request, seed, settings, pool_settings[0] if pool_settings else {})

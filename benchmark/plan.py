@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ..datasets import InputError, Source, find_source
+from ..datasets import InputError, Request, Source
 from ..datasets.errors import unknown
+from ..datasets.source import OWN
 from .job import Job, Recipe
 from .measures import MEASURES
 from .overrides import Override, make_job, parse, read_toml
 from .profiles import PROFILES
 from .table import Row, Table
+
+FOREST = "fingerprint-rf"
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Choices:
     seeds: Sequence[int] = ()
     set: Mapping[str, Any] = field(default_factory=dict)
     settings_file: Path | None = None
+    add: Sequence[str] = ()
+    data_dir: Path | None = None
+    data_options: Mapping[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -65,20 +71,24 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     for measure in table.measures:
         if measure not in MEASURES:
             raise unknown("measure", measure, MEASURES)
-    seeds = list(dict.fromkeys(choices.seeds or PROFILES[profile].seeds))
-    rows = _rows(table, choices.methods)
-    columns = _columns((table.quick_datasets if profile == "quick" else []) or table.datasets, choices.datasets, table)
+    seeds = list(dict.fromkeys(choices.seeds or table.seeds or PROFILES[profile].seeds))
+    requests = _requests(table, profile, choices)
+    columns = [request.source for request in requests]
+    if all(column.kind == "molecule" and column.provenance == OWN for column in columns):
+        table = _for_a_chemist(table)
+    rows = _rows(table, choices)
 
     in_file = read_toml(choices.settings_file) if choices.settings_file else {}
     tuning = _tuning(in_file.pop("tuning", {}), choices.settings_file)
-    from_table, from_file, from_flags = parse(table.settings), parse(in_file), parse(choices.set)
+    names = [column.name for column in columns]
+    from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
     overrides = [*parse(PROFILES[profile].settings), *from_table, *from_file, *from_flags]
     runs = []
     for number, row in enumerate(rows):
-        recipe, own = Recipe.named(row.method), parse(row.settings)
-        for column in columns:
-            source = find_source(f"{column.name}-{row.variant}") if row.variant else column
-            runs += [Run(number, column.name, recipe, make_job(recipe, source, s, overrides + own)) for s in seeds]
+        recipe, own = Recipe.named(row.method), parse(row.settings, names)
+        for name, request in zip(names, requests, strict=True):
+            read = replace(request, name=f"{name}-{row.variant}") if row.variant else request
+            runs += [Run(number, name, recipe, make_job(recipe, read, seed, overrides + own)) for seed in seeds]
         _require_used(own, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
     _require_used(from_flags, runs, "any of the chosen methods and data sets")
 
@@ -87,18 +97,40 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning)
 
 
-def _rows(table: Table, methods: Sequence[str]) -> list[Row]:
-    """The table's rows for `methods`, in the table's order, then a new row for each method that it lacks."""
-    wanted = list(dict.fromkeys(Recipe.named(name).name for name in methods))
-    kept = [row for row in table.rows if not wanted or Recipe.named(row.method).name in wanted]
+def _rows(table: Table, choices: Choices) -> list[Row]:
+    """The table's rows for the chosen methods, in the table's order, then a new row for each method that it lacks."""
+    wanted, added = ([Recipe.named(name).name for name in names] for names in (choices.methods, choices.add))
+    kept = [row for row in table.all_rows if not wanted or Recipe.named(row.method).name in wanted + added]
     present = {Recipe.named(row.method).name for row in kept}
-    return kept + [Row(method=name) for name in wanted if name not in present]
+    rows = kept + [Row(method=name) for name in dict.fromkeys(wanted + added) if name not in present]
+    if not rows:
+        raise InputError(f"The table {table.name!r} has no rows. Give it rows or a sweep, or use --methods.")
+    return rows
 
 
-def _columns(default: Sequence[str], chosen: Sequence[str], table: Table) -> list[Source]:
-    order = {find_source(name).name: place for place, name in enumerate(table.datasets)}
-    sources = {source.name: source for source in map(find_source, chosen or default)}
-    return sorted(sources.values(), key=lambda source: order.get(source.name, len(order)))
+def _requests(table: Table, profile: str, choices: Choices) -> list[Request]:
+    """The columns, in the table's order. Each data set gets those of the data options that it has."""
+    names = choices.datasets or (profile == "quick" and table.quick_datasets) or table.datasets
+    if not names:
+        raise InputError(f"The table {table.name!r} has no columns. Give it datasets, or use --datasets.")
+    options, requests = {**table.data, **choices.data_options}, dict[str, Request]()
+    for name in names:
+        accepted = Request(name).accepted
+        request = Request(name, choices.data_dir, {key: value for key, value in options.items() if key in accepted})
+        if requests.setdefault(request.source.name, request).source != request.source:
+            raise InputError(f"Two data sets have the name {request.source.name!r}. Rename one.")
+    for key in options:
+        if not any(key in request.options for request in requests.values()):
+            raise InputError(f"The data option {key!r} does not apply to {', '.join(requests)}. Remove it.")
+    order = {name.lower(): place for place, name in enumerate(table.datasets)}
+    return [requests[name] for name in sorted(requests, key=lambda name: order.get(name, len(order)))]
+
+
+def _for_a_chemist(table: Table) -> Table:
+    """With PR-AUC, and with the forest as the first row of any table but a sweep."""
+    forest = [] if table.sweep or any(row.method.lower() == FOREST for row in table.rows) else [Row(method=FOREST)]
+    measures = list(dict.fromkeys([*table.measures, "pr_auc"]))
+    return table.model_copy(update={"rows": forest + table.rows, "measures": measures})
 
 
 def _tuning(section: Any, path: Path | None) -> Mapping[str, Any]:

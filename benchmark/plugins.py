@@ -1,12 +1,12 @@
-"""Filling the registry: from the files in baselines/, and from a user's own."""
+"""Filling the registry: from the files in baselines/, installed packages and a user's own files."""
 
 import importlib
 import importlib.util
-import inspect
 import pkgutil
 import sys
 import traceback
 from collections.abc import Iterable
+from importlib.metadata import entry_points
 from pathlib import Path
 
 from .. import baselines
@@ -15,24 +15,24 @@ from ..datasets import InputError
 from ..datasets.files import digest
 
 PACKAGES = (baselines, pools)
+ENTRY_POINTS = "sugarbench.plugins"
 
 
 def load(plugins: Iterable[Path] = ()) -> None:
     for package in PACKAGES:
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
+    for point in entry_points(group=ENTRY_POINTS):
+        point.load()
     for plugin in plugins:
         _load_file(plugin.resolve())
 
 
-def trainers_in(plugin: Path) -> list[str]:
-    """Load the file, and name the methods and pools that it registers."""
-    load([plugin])
-    entries = registry.entries("method", "pool")
-    names = [entry.name for entry in entries if Path(inspect.getfile(entry.target)).resolve() == plugin.resolve()]
-    if not names:
-        raise InputError(f'{str(plugin)!r} registers no method or pool. Put @register("name") above your class.')
-    return names
+def trainers_in(files: Iterable[Path]) -> list[str]:
+    """The methods and pools that these loaded files have registered."""
+    paths = {file.resolve() for file in files}
+    homes = {entry.name: sys.modules[entry.target.__module__] for entry in registry.entries("method", "pool")}
+    return [name for name, home in homes.items() if Path(getattr(home, "__file__", "")).resolve() in paths]
 
 
 def _load_file(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import Path
 
 
 @dataclass(frozen=True)
@@ -12,8 +13,9 @@ class Profile:
 
 PROFILES = {
     "paper": Profile((1, 2, 3, 4, 5), {"members": 10, "epochs": 40}),
-    "cpu": Profile((1, 2, 3), {"members": 3, "epochs": 10}),
+    "cpu": Profile((1, 2, 3), {"members": 3, "epochs": 10, "max_train": 3000, "max_eval": 1500}),
     "quick": Profile((1, 2), {"members": 3, "epochs": 12}),
     "smoke": Profile((1, 2), {"members": 2, "epochs": 2, "max_train": 96, "max_eval": 48}),
 }
+DEFAULT_OUT = Path("results/runs")
 DEFAULT_TRIALS = 8

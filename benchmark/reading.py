@@ -1,5 +1,7 @@
 """From trained weights to the scores of every read-out. The only code that touches a test split."""
 
+from collections.abc import Callable
+from dataclasses import asdict
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -7,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..baselines.pools import Member, Predictor, TrainedPool
+from ..baselines.pools import Average, Member, Predictor, TrainedPool
 from ..datasets import Dataset
 from .evaluation import Split
 from .job import MEAN_MEMBER, SINGLE
@@ -19,21 +21,19 @@ DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor 
 
 class Reading:
     def __init__(self, setup: Setup, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
-        self.setup, self.task = setup, data.task
+        self.setup, self.task, self.classes = setup, data.task, data.class_names
         job = setup.job
         self.members = tuple(Member(index, setup.new_model()) for index in range(len(weights)))
         for member, state in zip(self.members, weights, strict=True):
             member.model.load_state_dict(state)
-        self.tests = {name: Split(graphs, data.task, setup.device) for name, graphs in data.tests.items()}
+        self.tests = {
+            name: Split(graphs, data.task, setup.device, job.trainer.method.inputs)
+            for name, graphs in data.tests.items()
+        }
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
         self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
         self.validate, self.assess = cache(setup.val.score), cache(self._assess)
-        order = setup.order(len(setup.train), "statistics")
-        self.pool = TrainedPool(
-            self.members,
-            lambda predictor: data.task.merit(self.validate(predictor)),
-            lambda: setup.train.batches(job.settings["batch_size"], order),
-        )
+        self._replays: dict[str, dict[str, Any]] = {}
 
     def member_scores(self) -> list[dict[str, float]]:
         return [self.assess(member)[0] for member in self.members]
@@ -48,7 +48,7 @@ class Reading:
             return results, predictions
         for name, entry in job.trainer.readouts.items():
             torch.manual_seed(job.stream("read-out", name))
-            predictor = entry.target(self.pool)
+            predictor = self._choose(name, entry.target)
             scores, predictions[name] = self.assess(predictor)
             chosen = [member.index for member in predictor.members]
             results[name] = {"version": entry.version, "members": chosen, "kept": len(chosen), **scores}
@@ -56,10 +56,40 @@ class Reading:
         results[MEAN_MEMBER] = {key: fmean(own[key] for own in each) for key in each[0]} | self._overlap()
         return results, predictions
 
+    def for_predicting(self) -> dict[str, Any]:
+        """What, with the weights, rebuilds every read-out without the data. Call it after `read_all`."""
+        job, problem = self.setup.job, asdict(self.setup.problem)
+        task = type(self.task).__name__, problem.pop("task")
+        return {
+            "settings": job.settings,
+            "problem": problem,
+            "task": task,
+            "classes": self.classes,
+            "readouts": self._replays,
+        }
+
+    def _choose(self, name: str, read: Callable[[TrainedPool], Predictor]) -> Predictor:
+        setup, merits = self.setup, []
+        order = setup.order(len(setup.train), "statistics")
+
+        def merit(predictor: Predictor) -> float:
+            merits.append(self.task.merit(self.validate(predictor)))
+            return merits[-1]
+
+        chosen = read(
+            TrainedPool(self.members, merit, lambda: setup.train.batches(setup.job.settings["batch_size"], order))
+        )
+        averaged = (
+            chosen.averaged.model.state_dict() if isinstance(chosen, Average) and len(chosen.members) > 1 else None
+        )
+        self._replays[name] = {"merits": merits, "averaged": averaged}
+        return chosen
+
     def _assess(self, predictor: Predictor) -> tuple[dict[str, float], dict[str, Tensor]]:
         scores = {"val": self.validate(predictor)}
         predictions = {name: split.predict(predictor) for name, split in self.tests.items()}
         scores |= {name: self.task.score(predictions[name].values, split.y) for name, split in self.tests.items()}
+        scores |= self.task.other_scores(predictions["test"].values, self.tests["test"].y)
         if self.truth and (edge_scores := predictions["test"].edge_scores) is not None:
             scores |= self.truth.measure(edge_scores)
         scores["inference_seconds"] = self.tests["test"].time(predictor)

@@ -45,6 +45,17 @@ class Store:
                 return path, record
         return None
 
+    def set_aside_damage(self, job: Job) -> None:
+        path = self.path(job, ".json")
+        if path.exists() and read_record(path) is None:
+            path.replace(self.path(job, ".damaged"))
+
+    def discard(self, job: Job, *suffixes: str) -> None:
+        stem = self.path(job, "")
+        for suffix in suffixes:
+            for path in stem.parent.glob(f"{stem.name}*{suffix}"):
+                path.unlink(missing_ok=True)
+
     def write(self, job: Job, record: Record) -> None:
         write_text(self.path(job, ".json"), json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n")
 
@@ -70,14 +81,18 @@ def read_record(path: Path) -> Record | None:
             return record
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
         pass
-    log.warning("The record %s is damaged, and is ignored.", path)
+    log.warning("The record %s is damaged. A run that needs it sets it aside and makes it again.", path)
     return None
+
+
+def all_records(folder: Path) -> list[tuple[Path, Record]]:
+    return [(path, record) for path in sorted(folder.glob("records/*/*.json")) if (record := read_record(path))]
 
 
 def export(source: Path, target: Path) -> int:
     """Copy the records, without weights or predictions. Returns how many."""
     require_writable(target, "Choose another folder to export to.")
-    whole = [path for path in sorted(source.glob("records/*/*.json")) if read_record(path)]
-    for path in whole:
+    whole = all_records(source)
+    for path, _ in whole:
         write_text(target / path.relative_to(source), path.read_text(encoding="utf-8"))
     return len(whole)

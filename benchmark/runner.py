@@ -6,15 +6,19 @@ import heapq
 import logging
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import groupby
 
 from tqdm import tqdm
 
+from ..datasets import InputError
 from ..datasets.files import write_text
+from ..datasets.source import UNVERIFIED
+from .cluster import Cluster
 from .job import Job
-from .training import environments
+from .training import require_suitable
 from .work import Context, Order, estimate, fulfil, load_data
 from .workers import Workers
 
@@ -29,6 +33,7 @@ class Runner:
     context: Context
     devices: list[str]
     workers: int
+    slurm: Mapping[str, str] | None = None
 
     def missing(self, needs: Iterable[tuple[Job, str]]) -> list[Order]:
         """An order for each job whose record lacks a read-out that is needed."""
@@ -47,6 +52,8 @@ class Runner:
     def run(self, orders: Sequence[Order]) -> int:
         """Seed by seed, and within a seed the longest job first. Returns how many failed."""
         costs = self._prepare_data(orders)
+        if self.slurm is not None:
+            return self._train(Cluster(self.slurm, self.context), _in_turn(orders, costs), costs)
         with self._start() as workers:
             if sum(costs.values()) > WORTH_MEASURING:
                 costs = self._measure(workers, orders)
@@ -58,11 +65,24 @@ class Runner:
 
     def _prepare_data(self, orders: Sequence[Order]) -> dict[str, float]:
         """Build and check all data before any training. Returns the number of graphs that each job trains on."""
-        sizes = {}
-        for job in sorted((order.job for order in orders), key=lambda job: job.dataset):
-            data = load_data(job, self.context.data_dir)
-            environments(job, data)
-            sizes[job.key] = float(len(data.train) * job.settings["epochs"] * job.members)
+        sizes, errors = {}, []
+        for _, group in groupby(sorted((order.job for order in orders), key=_dataset), _dataset):
+            jobs = list(group)
+            try:
+                for job in jobs:
+                    data = load_data(job)
+                    require_suitable(job, data)
+                    sizes[job.key] = float(len(data.train) * job.settings["epochs"] * job.members)
+            except InputError as error:
+                errors.append(f"{jobs[0].dataset}: {error}")
+                continue
+            unverified = [f"{jobs[0].dataset} is unverified: {UNVERIFIED.difference}."] * (
+                jobs[0].source.provenance == UNVERIFIED
+            )
+            for note in (*unverified, *data.notes):
+                log.warning("%s", note)
+        if errors:
+            raise InputError("\n".join(errors))
         return sizes
 
     def _measure(self, workers: Workers, orders: Sequence[Order]) -> dict[str, float]:
@@ -82,7 +102,7 @@ class Runner:
             f"worker{'s' * (len(ends) > 1)} on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
         )
 
-    def _train(self, workers: Workers, orders: Sequence[Order], costs: dict[str, float]) -> int:
+    def _train(self, workers: Workers | Cluster, orders: Sequence[Order], costs: dict[str, float]) -> int:
         done: dict[str, float] = defaultdict(float)
         failed = 0
         with tqdm(
@@ -112,6 +132,10 @@ class Runner:
         with suppress(OSError):  # a full disk may be the very cause
             write_text(path, error)
         return f"Failed: {job}. {error.strip().splitlines()[-1]} The log is {path}"
+
+
+def _dataset(job: Job) -> str:
+    return job.dataset
 
 
 def _in_turn(orders: Sequence[Order], costs: dict[str, float]) -> list[Order]:

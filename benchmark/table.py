@@ -5,13 +5,14 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
 
 from ..datasets import InputError
 from ..datasets.errors import unknown
 from .overrides import read_toml
 
 BUILT_IN = Path(__file__).parent / "tables"
+Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
 class Row(BaseModel):
@@ -24,20 +25,39 @@ class Row(BaseModel):
     settings: dict[str, Any] = {}
 
 
+class Sweep(BaseModel):
+    """A row for each method at each value of one setting, and a plot."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    methods: Names = Field(min_length=1)
+    setting: str
+    values: list[Any] = Field(min_length=1)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(method=name, settings={self.setting: value}) for name in self.methods for value in self.values]
+
+
 class Table(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str  # the stem of the files written
     title: str = "Results"
-    rows: list[Annotated[Row, BeforeValidator(lambda row: {"method": row} if isinstance(row, str) else row)]] = Field(
-        min_length=1
-    )
-    datasets: list[str] = Field(min_length=1)
-    quick_datasets: list[str] = []  # the columns at the quick profile, if fewer
-    measures: list[str] = Field(["test"], min_length=1)
+    rows: list[Annotated[Row, BeforeValidator(lambda row: {"method": row} if isinstance(row, str) else row)]] = []
+    sweep: Sweep | None = None
+    datasets: Names = []
+    quick_datasets: Names = []  # the columns at the quick profile, if fewer
+    data: dict[str, Any] = {}  # options of the user's own data sets
+    measures: Names = Field(["test"], min_length=1)
     profile: str = "paper"
+    seeds: list[NonNegativeInt] = []
     settings: dict[str, Any] = {}
     quoted: int | None = None  # the paper's table to set beside it
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return self.rows + (self.sweep.rows if self.sweep else [])
 
 
 def built_in_names() -> list[str]:
@@ -52,14 +72,20 @@ def find_tables(name: str) -> list[Table]:
     if short != "all" and short not in known:
         raise unknown("table", name, [*known, "all", "FILE.toml"])
     chosen = known if short == "all" else [short]
-    return [read_table(BUILT_IN / f"{'table' * each.isdigit()}{each}.toml") for each in chosen]
+    tables = [read_table(BUILT_IN / f"{'table' * each.isdigit()}{each}.toml") for each in chosen]
+    return [table for table in tables if table.datasets or short != "all"]
 
 
 def read_table(path: Path) -> Table:
     try:
-        return Table.model_validate(read_toml(path) | {"name": path.stem})
+        table = Table.model_validate(read_toml(path) | {"name": path.stem})
     except ValidationError as error:
         first = error.errors()[0]
         where = " > ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
-        keys = [key for key in (Row if len(first["loc"]) > 2 else Table).model_fields if key != "name"]
+        model: Any = {"rows": Row, "sweep": Sweep}.get(str(first["loc"][0]), Table) if len(first["loc"]) > 1 else Table
+        keys = [key for key in model.model_fields if key != "name"]
         raise InputError(f"In {str(path)!r}, at {where}: {first['msg']}. The keys are {', '.join(keys)}.") from None
+    beside = [path.parent / name for name in table.datasets]  # files are looked for beside the table first
+    return table.model_copy(
+        update={"datasets": [str(p) if p.is_file() else n for p, n in zip(beside, table.datasets, strict=True)]}
+    )

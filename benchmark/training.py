@@ -5,6 +5,8 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -17,9 +19,9 @@ from ..baselines.pools import Member, Pool
 from ..baselines.pools.teams import Team, assemble
 from ..baselines.settings import settings_class
 from ..datasets import Dataset, InputError
+from .checkpoints import Checkpoints
 from .evaluation import Split
 from .job import Job
-from .machine import clock
 from .optimizer import Rates, make_optimizer
 
 
@@ -39,10 +41,11 @@ class Setup:
 
     def __init__(self, job: Job, data: Dataset, device: str) -> None:
         self.job, self.device = job, device
-        env = environments(job, data)
+        require_suitable(job, data)
+        env, inputs = environments(job, data), job.trainer.method.inputs
         self.problem = replace(data.problem, environments=max(int(env.max()) + 1, 2))
-        self.train = data.train.only("y").with_fields(env=env).to(device)
-        self.val = Split(data.val, data.task, device)
+        self.train = data.train.only("y", *inputs).with_fields(env=env).to(device)
+        self.val = Split(data.val, data.task, device, inputs)
 
     def new_model(self) -> Method:
         torch.manual_seed(self.job.stream("initialisation"))
@@ -58,27 +61,34 @@ class Setup:
         generator = torch.Generator().manual_seed(self.job.stream("order", *purpose))
         return torch.randperm(graphs, generator=generator, device="cpu").numpy()
 
-    def start(self) -> Training:
+    def start(self, checkpoints: Checkpoints | None = None) -> Training:
+        kept, helpers = checkpoints or Checkpoints(None, self.device), count()
+
+        def fit(helper: Method, epochs: int) -> None:
+            training = Training(self, Team([helper.to(self.device)], self.train), epochs, "helper")
+            for _ in training.remaining_epochs(kept, f"helper{next(helpers)}", {}):
+                pass
+            helper.eval()
+
         model = self.new_model()
         torch.manual_seed(self.job.stream("preparation"))
-        train = model.prepare(self.train, self._fit_helper)
+        train = model.prepare(self.train, fit)
         torch.manual_seed(self.job.stream("pool"))
         return Training(self, assemble(model, train, self.new_pool()), self.job.method_settings.epochs, "main")
 
-    def _fit_helper(self, model: Method, epochs: int) -> None:
-        training = Training(self, Team([model.to(self.device)], self.train), epochs, "helper")
-        for epoch in range(epochs):
-            training.run_epoch(epoch)
-        model.eval()
+
+def require_suitable(job: Job, data: Dataset) -> None:
+    lacking = [name for name in job.trainer.method.inputs if name not in data.train.fields]
+    lacking += ["true environments"] * (job.is_oracle and data.environment is None)
+    if lacking:
+        raise InputError(f"{job.trainer.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
 
 
 def environments(job: Job, data: Dataset) -> Tensor:
     """Each training graph's environment, numbered from 0."""
-    if not job.is_oracle:
-        return torch.randint(2, (len(data.train),), generator=torch.Generator().manual_seed(job.stream("coin")))
-    if data.environment is None:
-        raise InputError(f"{job} needs true environments, which that data set lacks. Choose another, or leave it out.")
-    return data.train.fields[data.environment].unique(return_inverse=True)[1]
+    if job.is_oracle and data.environment:
+        return data.train.fields[data.environment].unique(return_inverse=True)[1]
+    return torch.randint(2, (len(data.train),), generator=torch.Generator().manual_seed(job.stream("coin")))
 
 
 class Training:
@@ -89,6 +99,9 @@ class Training:
         self.settings = settings = team.members[0].settings
         self.rates: Rates = team.pool.rates() if team.pool else [(settings.lr, settings.weight_decay)]
         self.optimizer = make_optimizer(team, self.rates)
+        self.has_parameters = any(True for _ in team.members[0].parameters())
+        if not self.has_parameters:  # `prepare` has fitted it, and one validation is all that is left
+            self.epochs = 1
         self._resting: list[torch.nn.Parameter] = []
 
     def steps(self, epoch: int) -> Iterator[Tensor]:
@@ -110,7 +123,21 @@ class Training:
             self.optimizer.step()
             yield loss.detach()
 
+    def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
+        """Resume, and yield each epoch once it is trained. The caller's `notes` are saved and restored too."""
+        parts: list[Any] = [*self.team.models, self.optimizer]
+        if saved := checkpoints.restore(name):
+            for part, state in zip(parts, saved["parts"], strict=True):
+                part.load_state_dict(state)
+            notes |= saved["notes"]
+        for epoch in range(saved["epoch"] + 1 if saved else 0, self.epochs):
+            self.run_epoch(epoch)
+            yield epoch
+            checkpoints.offer(name, {"epoch": epoch, "parts": [part.state_dict() for part in parts], "notes": notes})
+
     def run_epoch(self, epoch: int) -> None:
+        if not self.has_parameters:
+            return
         losses = torch.stack(list(self.steps(epoch)))
         weights = [parameter.detach().flatten() for model in self.team.models for parameter in model.parameters()]
         if not torch.cat([losses, *weights]).isfinite().all():
@@ -127,20 +154,25 @@ class Training:
             parameter.requires_grad_(False)
 
 
-def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None) -> Trained:
-    """Each member keeps its epoch with the best validation score, the earliest on a tie."""
-    began = clock(setup.device)
-    training = setup.start()
+def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None) -> Trained:
+    """Each member keeps its epoch with the best validation score, the earliest on a tie.
+
+    With a `stem`, checkpoints are saved under that name, and training resumes from them.
+    """
+    checkpoints = Checkpoints(stem, setup.device)
+    training = setup.start(checkpoints)
     merit, members = setup.problem.task.merit, training.team.members
-    history: list[dict[str, Any]] = [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates]
-    weights: list[dict[str, Tensor]] = [{} for _ in members]
-    for epoch in range(training.epochs):
-        training.run_epoch(epoch)
-        for index, score in enumerate(training.validate()):
-            curve = history[index]["curve"]
-            if all(merit(score) > merit(earlier) for earlier in curve):
-                history[index]["epoch"] = epoch + 1
-                weights[index] = {name: t.to("cpu", copy=True) for name, t in members[index].state_dict().items()}
-            curve.append(score)
+    best: dict[str, Any] = {
+        "members": [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates],
+        "weights": [{} for _ in members],
+    }
+    for epoch in training.remaining_epochs(checkpoints, "main", best):
+        for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
+            if all(merit(score) > merit(earlier) for earlier in history["curve"]):
+                history["epoch"] = epoch + 1
+                best["weights"][index] = {
+                    name: t.to("cpu", copy=True) for name, t in members[index].state_dict().items()
+                }
+            history["curve"].append(score)
         on_epoch((epoch + 1) / training.epochs)
-    return Trained(weights, history, clock(setup.device) - began)
+    return Trained(best["weights"], best["members"], checkpoints.seconds)

@@ -10,7 +10,7 @@ from typing import Any
 import tomli_w
 
 from ..baselines.settings import grids
-from ..datasets import Source, find_source
+from ..datasets import Request, Source
 from ..datasets.files import digest
 from .job import Job, Recipe
 from .overrides import Override, make_job
@@ -45,23 +45,23 @@ def tuning_seed(plan: Plan) -> int:
 
 def searches(plan: Plan, trials: int) -> Iterator[Search]:
     seed = tuning_seed(plan)
-    for name, dataset in dict.fromkeys((run.job.trainer.name, run.job.dataset) for run in plan.runs):
-        recipe, source = Recipe.named(name), find_source(dataset)
-        drawn = _draw(plan, recipe, source, trials)
-        jobs = [make_job(recipe, source, seed, plan.overrides + _as_overrides(values)) for values in drawn]
-        yield Search(recipe, source, list(zip(drawn, jobs, strict=True)))
+    for (name, _), request in {(run.job.trainer.name, run.job.dataset): run.job.request for run in plan.runs}.items():
+        recipe = Recipe.named(name)
+        drawn = _draw(plan, recipe, request, trials)
+        jobs = [make_job(recipe, request, seed, plan.overrides + _as_overrides(values)) for values in drawn]
+        yield Search(recipe, request.source, list(zip(drawn, jobs, strict=True)))
 
 
-def _draw(plan: Plan, recipe: Recipe, source: Source, trials: int) -> list[dict[str, Any]]:
+def _draw(plan: Plan, recipe: Recipe, request: Request, trials: int) -> list[dict[str, Any]]:
     """Points of the grid in a fixed random order, with the defaults first. What the user has set is not searched."""
-    fixed = {override.name for override in plan.given if override.applies(recipe, source)}
+    fixed = {override.name for override in plan.given if override.applies(recipe, request.source)}
     grid = {
         name: values
         for cls in recipe.trainer.settings_classes
-        for name, values in grids(cls, source.kind).items()
+        for name, values in grids(cls, request.source.kind).items()
         if name not in fixed
     }
-    default = make_job(recipe, source, 0, plan.overrides)
+    default = make_job(recipe, request, 0, plan.overrides)
     defaults = {name: (default.settings | default.pool_settings)[name] for name in grid}
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
     return sorted(points, key=lambda point: (point != defaults, digest([recipe.name, point])))[:trials]

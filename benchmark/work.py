@@ -1,7 +1,5 @@
 """What a worker does with a job, wherever it runs."""
 
-import logging
-import pickle
 import platform
 import time
 from collections.abc import Callable
@@ -10,22 +8,19 @@ from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
-import torch
 from filelock import FileLock
 
 from ..baselines.nn import reference_kernels
-from ..datasets import Dataset, find_source
-from ..datasets.files import atomic_write
+from ..datasets import Dataset, InputError, Source
 from .job import Job
 from .machine import describe, wait_for
 from .reading import Reading
 from .records import FORMAT, Record, Store
+from .tensor_files import load, save
 from .training import Setup, Trained, train
 
-SAMPLE_STEPS = 10
+SAMPLE_GRAPHS = 256
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -33,7 +28,6 @@ class Context:
     """Where a job runs. None of it changes the result, beyond rounding on other hardware."""
 
     store: Store
-    data_dir: Path
     plugins: tuple[Path, ...] = ()
     device: str = "cpu"
 
@@ -50,13 +44,15 @@ class Order:
 Report = Callable[[float], None]  # takes the share of the job that is done
 
 
-def load_data(job: Job, data_dir: Path) -> Dataset:
-    return _load(job.dataset, data_dir, job.settings["max_train"], job.settings["max_eval"])
+def load_data(job: Job) -> Dataset:
+    if job.source.identity != job.identity["dataset"]:
+        raise InputError(f"The files of {job.dataset} changed during the run. Run the command again.")
+    return _load(job.source, job.settings["max_train"], job.settings["max_eval"])
 
 
 @lru_cache(maxsize=2)
-def _load(name: str, data_dir: Path, max_train: int, max_eval: int) -> Dataset:
-    return find_source(name).load(data_dir).capped(max_train, max_eval)
+def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
+    return source.load().capped(max_train, max_eval)
 
 
 def fulfil(order: Order, context: Context, report: Report) -> None:
@@ -65,49 +61,44 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
     lock = store.out / ".locks" / job.key
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock), reference_kernels(not job.settings["fast"]):
+        store.set_aside_damage(job)
         if order.is_done(store):  # by another run that shares the folder
             return
-        data = load_data(job, context.data_dir)
+        data = load_data(job)
         setup = Setup(job, data, context.device)
         trained, made_with = _saved_weights(job, store) or _train(setup, store, report)
         reading = Reading(setup, data, trained.weights)
         readouts, predictions = reading.read_all()
-        with atomic_write(store.path(job, ".predictions.pt")) as file:
-            torch.save(predictions, file)
+        save(store.path(job, ".predictions.pt"), predictions)
+        save(store.path(job, ".readouts.pt"), reading.for_predicting())
         members = [history | scores for history, scores in zip(trained.members, reading.member_scores(), strict=True)]
         record = {"format": FORMAT, "key": job.key, **job.identity, "data_hash": data.content_hash, **made_with}
+        record |= {"data_notes": [note.partition(":\n")[0] for note in data.notes]}
         record |= {"metric": data.task.metric, "higher_is_better": data.task.higher_is_better}
-        outcome = {"seconds": trained.seconds, "members": members, "readouts": readouts}
-        store.write(job, record | outcome)
-        store.path(job, ".failed.log").unlink(missing_ok=True)
+        store.write(job, record | {"seconds": trained.seconds, "members": members, "readouts": readouts})
+        store.discard(job, ".failed.log", ".checkpoint", ".partial")
 
 
 def _train(setup: Setup, store: Store, report: Report) -> tuple[Trained, Record]:
-    trained = train(setup, report)
+    trained = train(setup, report, store.path(setup.job, ""))
     made_with = {
         "software": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         "device": setup.device.partition(":")[0],
         "hardware": describe(setup.device),
     }
-    with atomic_write(store.path(setup.job, ".weights.pt")) as file:
-        torch.save({"format": FORMAT, "trained": vars(trained), "made_with": made_with}, file)
+    save(store.path(setup.job, ".weights.pt"), {"format": FORMAT, "trained": vars(trained), "made_with": made_with})
     return trained, made_with
 
 
 def _saved_weights(job: Job, store: Store) -> tuple[Trained, Record] | None:
-    for path in store.paths(job, ".weights.pt"):
-        try:
-            saved = torch.load(path, weights_only=True)
-            return Trained(**saved["trained"]), saved["made_with"]
-        except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError):
-            log.warning("The weights %s are damaged, and are ignored.", path)
-    return None
+    saved = next(filter(None, map(load, store.paths(job, ".weights.pt"))), None)
+    return (Trained(**saved["trained"]), saved["made_with"]) if saved else None
 
 
 def estimate(order: Order, context: Context, report: Report) -> float:
     """The job's seconds of training and validation, scaled up from a few steps on a sample of its data."""
-    job, data = order.job, load_data(order.job, context.data_dir)
-    share = min(1.0, SAMPLE_STEPS * job.settings["batch_size"] / len(data.train))
+    job, data = order.job, load_data(order.job)
+    share = min(1.0, max(SAMPLE_GRAPHS, 2 * job.settings["batch_size"]) / len(data.train))
     sample = data.capped(round(share * len(data.train)), max(round(share * len(data.val)), data.task.outputs))
     with reference_kernels(not job.settings["fast"]):
         training = Setup(replace(job, settings=job.settings | {"epochs": 2}), sample, context.device).start()

@@ -51,7 +51,7 @@ class Workers:
         waiting = deque(orders)
         while waiting and not self.workers:
             with one_thread():
-                outcome = _attempt(task, waiting[0], self.context, lambda share: watch(waiting[0], share))
+                outcome = attempt(task, waiting[0], self.context, lambda share: watch(waiting[0], share))
             waiting.popleft()
             yield outcome
         busy: dict[Any, tuple[_Worker, Order]] = {}
@@ -110,7 +110,7 @@ def _serve(connection: Connection, context: Context, share: Any) -> None:
                 task, order = connection.recv()
             except EOFError:
                 return
-            connection.send(_attempt(task, order, context, lambda done: setattr(share, "value", done)))
+            connection.send(attempt(task, order, context, lambda done: setattr(share, "value", done)))
 
 
 def _exit_with_parent() -> None:
@@ -120,7 +120,7 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _attempt(task: Task, order: Order, context: Context, report: Report) -> Outcome:
+def attempt(task: Task, order: Order, context: Context, report: Report) -> Outcome:
     try:
         return Outcome(order, task(order, context, report))
     except Exception:

@@ -1,10 +1,12 @@
 import os
 import sys
+from unittest import mock
 
 import pytest
 import torch
 
 from sugarbench.baselines import registry
+from sugarbench.baselines.nn import LAYERS
 from sugarbench.benchmark import plugins
 from sugarbench.datasets import catalogue
 
@@ -38,6 +40,7 @@ def scratch_registry(monkeypatch):
     monkeypatch.setattr(registry, "_ENTRIES", dict(registry._ENTRIES))
     monkeypatch.setattr(catalogue, "_FAMILIES", dict(catalogue._FAMILIES))
     monkeypatch.setattr(sys, "path", list(sys.path))
-    yield
+    with mock.patch.dict(LAYERS):
+        yield
     for name in [name for name in sys.modules if name.startswith("sugarbench_plugin_")]:
         del sys.modules[name]

@@ -1,5 +1,6 @@
 """The GCN and GIN encoders, as in Chen et al. 2022."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,7 +17,7 @@ class Neighbourhood:
 
     def __init__(self, graphs: Graphs, edge_weight: Tensor | None, like: Tensor, members: int = 1) -> None:
         self.graphs = graphs
-        self.edge_index = graphs.edge_index
+        self.edge_index, self.edge_attr, self.edge_weight = graphs.edge_index, graphs.edge_attr, edge_weight
         self.nodes = member_nodes(graphs, members)
         self.nothing = like.new_empty(0, 0)
         self.weight = like.new_empty(0) if edge_weight is None else edge_weight
@@ -33,7 +34,7 @@ class Neighbourhood:
         return degree.scatter_add_(0, source, degree.new_ones(len(source))).rsqrt_()
 
     def embed_edges(self, bond: nn.Module | None) -> Tensor:
-        return self.nothing if bond is None else bond(self.graphs.edge_attr, self.edges)
+        return self.nothing if bond is None else bond(self.edge_attr, self.edges)
 
 
 class GCNLayer(nn.Module):
@@ -64,7 +65,8 @@ class GINLayer(nn.Module):
         return self.mlp(gin_aggregate(h, e, around.weight, self.eps, around.edge_index, around.nodes), around.nodes)
 
 
-LAYERS = {"gcn": GCNLayer, "gin": GINLayer}
+STACKABLE_LAYERS = {"gcn": GCNLayer, "gin": GINLayer}
+LAYERS: dict[str, Callable[[int, int], nn.Module]] = dict(STACKABLE_LAYERS)  # and those that users register
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from torch_geometric.data import Batch
 from ...datasets import GraphSet, InputError
 from ...datasets.graphs import keep_edges
 from ..method import Losses, Method, Output, Progress
+from ..nn.encoder import STACKABLE_LAYERS
 from .pool import JointStep, Pool
 
 
@@ -88,7 +89,9 @@ def assemble(model: Method, train: GraphSet, pool: Pool | None) -> Team:
         return Team([model], train)
     members = [copy.deepcopy(model) for _ in range(pool.settings.members)]
     pool.initialise(members)
-    stacks = vars(type(model)).get("stackable", False) and model.settings.fast
+    stacks = (
+        vars(type(model)).get("stackable", False) and model.settings.fast and model.settings.layer in STACKABLE_LAYERS
+    )
     return (StackedTeam if stacks else Team)(members, train, pool)
 
 

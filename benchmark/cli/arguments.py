@@ -5,9 +5,21 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..profiles import DEFAULT_TRIALS, PROFILES
+from ..profiles import DEFAULT_OUT, DEFAULT_TRIALS, PROFILES
 
-DEFAULT_OUT = Path("results/runs")
+SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+DATA_OPTIONS: dict[str, dict[str, Any]] = {
+    "smiles_column": {"metavar": "NAME", "help": "default: the one named smiles, or nearly so"},
+    "label_column": {"metavar": "NAME", "help": "default: the one named label, class or activity, or the only other"},
+    "positive": {"metavar": "LABEL", "help": "the positive class; all others are negative"},
+    "threshold": {"metavar": "X", "type": float, "help": "makes classes of a numeric label, with --active"},
+    "active": {
+        "choices": ("above", "below"),
+        "type": str.lower,
+        "help": "the threshold's active side, itself included",
+    },
+    "split": {"metavar": "RULE", "help": "scaffold (default), size, random, ordered:COL, domain:COL or column:COL"},
+}
 
 
 class _Parser(ArgumentParser):
@@ -19,44 +31,61 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: list[str]) -> Namespace:
+    """`command` is the function to run, as "module.function" in this package."""
     if argv and argv[0] in SUBCOMMANDS:
-        summary, add_arguments = SUBCOMMANDS[argv[0]]
-        parser: ArgumentParser = _Parser(prog=f"sugarbench {argv[0]}", description=summary)
+        command, summary, add_arguments = SUBCOMMANDS[argv[0]]
+        parser = _Parser(prog=f"sugarbench {argv[0]}", description=summary)
         add_arguments(parser)
-        return parser.parse_args(argv[1:], Namespace(command=argv[0]))
-    parser = _table_parser()
+        return parser.parse_args(argv[1:], Namespace(command=command))
+    others = "\n".join(f"  sugarbench {name:9} {summary}" for name, (_, summary, _) in SUBCOMMANDS.items())
+    description = "Train graph OOD methods under one protocol, and write their tables."
+    parser = _Parser(prog="sugarbench", description=description, epilog=f"other commands:\n{others}")
+    _table(parser)
+    _modes(parser)
     args = parser.parse_args(argv)
-    if not (args.table or args.list):
+    if not (args.table or args.datasets or args.list):
         parser.error("say what to make, such as --table 1 --profile quick")
     if args.trials and not args.tune:
         parser.error("--trials only applies with --tune")
-    args.command = "show_registry" if args.list else "tables"
+    if args.workers and args.slurm is not None:
+        parser.error("--workers does not apply with --slurm; use --slurm array_parallelism=N")
+    args.table, args.command = args.table or "comparison", "listing.show" if args.list else "tables.make"
     return args
 
 
-def _table_parser() -> ArgumentParser:
-    parser = _Parser(
-        prog="sugarbench",
-        description="Train graph OOD methods under one protocol, and write their tables.",
-        epilog="other commands:\n"
-        + "\n".join(f"  sugarbench {name:9} {text}" for name, (text, _) in SUBCOMMANDS.items()),
-    )
-    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
+def data_options(args: Namespace) -> dict[str, Any]:
+    return {name: getattr(args, name) for name in DATA_OPTIONS if getattr(args, name) is not None}
+
+
+def _table(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("what to make").add_argument
-    add("--table", metavar="NAME", help="1, controls, subgraphs, all, or FILE.toml")
+    add("--table", metavar="NAME", help="1, 2, controls, subgraphs, all, or FILE.toml")
     add("--profile", type=str.lower, choices=PROFILES, help="the budget (default: paper, which takes hours on a CPU)")
-    add("--methods", metavar="NAME", help="these rows, in place of the table's", **several)
-    add("--datasets", metavar="NAME", help="these columns, in place of the table's", **several)
-    add("--seeds", metavar="N", type=_at_least(0), help="these seeds, in place of the profile's", **several)
-    add("--set", metavar="KEY=VALUE", type=_assignment, help="settings, such as epochs=5 or ciga.alpha=2", **several)
+    add("--methods", metavar="NAME", help="these rows, in place of the table's", **SEVERAL)
+    add("--add", metavar="NAME", help="these rows, after the table's", **SEVERAL)
+    add("--datasets", metavar="NAME", help="these columns: names, CSV files, or OGB or TU folders", **SEVERAL)
+    add("--seeds", metavar="N", type=_at_least(0), help="these seeds, in place of the profile's", **SEVERAL)
+    add("--set", metavar="KEY=VALUE", type=_assignment, help="settings, such as epochs=5 or ciga.alpha=2", **SEVERAL)
     add("--settings", metavar="FILE", type=_path, help="settings from a TOML file, such as the one --tune writes")
-    add("--plugin", metavar="FILE.py", type=_path, help="load methods or data sets from a file", **several)
+    _plugin(add)
+    _own_data(parser)
     add = parser.add_argument_group("where").add_argument
-    add("--out", metavar="DIR", type=_path, default=DEFAULT_OUT, help="for tables and records (default: %(default)s)")
-    add("--data-dir", metavar="DIR", type=_path, help="raw data (default: $SUGARBENCH_DATA, or else ./data)")
-    add("--reuse", metavar="DIR", help="also accept records from DIR, or the 'shipped' ones", **several)
+    _out(add, "for tables and records")
+    _data_dir(add)
+    add("--reuse", metavar="DIR", help="also accept records from DIR, or the 'shipped' ones", **SEVERAL)
     add("--device", default="auto", help="auto (default), cpu, cuda, or a list such as cuda:0,cuda:1")
-    add("--workers", metavar="N", type=_at_least(1), help="processes (default: one per core)")
+    add("--workers", metavar="N", type=_at_least(1), help="processes in all (default: one per core, up to 4 per GPU)")
+    add(
+        "--slurm",
+        metavar="KEY=VALUE",
+        type=_assignment,
+        nargs="*",
+        action="extend",
+        help="submit with these sbatch options",
+    )
+
+
+def _modes(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("instead of training the table")
     either = group.add_mutually_exclusive_group()
     either.add_argument("--dry-run", action="store_true", help="count the missing jobs and estimate their time")
@@ -64,16 +93,71 @@ def _table_parser() -> ArgumentParser:
     either.add_argument("--list", action="store_true", help="show methods, read-outs, data sets and settings")
     group.add_argument("--tune", action="store_true", help="search each method's grid, and write OUT/tuned.toml")
     group.add_argument("--trials", metavar="N", type=_at_least(1), help=f"for --tune (default: {DEFAULT_TRIALS})")
-    return parser
 
 
-def _export(parser: ArgumentParser) -> None:
-    parser.add_argument("target", metavar="DIR", type=_path, help="the folder to copy to; --reuse DIR reads it")
-    parser.add_argument("--out", metavar="DIR", type=_path, default=DEFAULT_OUT, help="the run (default: %(default)s)")
+def _own_data(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("your own data")
+    for name, options in DATA_OPTIONS.items():
+        group.add_argument(f"--{name.replace('_', '-')}", **options)
+
+
+def _plugin(add: Callable[..., Any]) -> None:
+    add("--plugin", metavar="FILE.py", type=_path, help="load methods, data sets and more from a file", **SEVERAL)
+
+
+def _out(add: Callable[..., Any], purpose: str) -> None:
+    add("--out", metavar="DIR", type=_path, default=DEFAULT_OUT, help=f"{purpose} (default: %(default)s)")
+
+
+def _data_dir(add: Callable[..., Any]) -> None:
+    add("--data-dir", metavar="DIR", type=_path, help="raw data (default: $SUGARBENCH_DATA, or else the cache)")
+
+
+def _data(parser: ArgumentParser) -> None:
+    parser.add_argument("words", nargs="*", metavar="WORD", help="list (default), describe NAME …, or prepare NAME …")
+    _data_dir(parser.add_argument)
+    _plugin(parser.add_argument)
+    _own_data(parser)
 
 
 def _check(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE.py", type=_path, help="a file that registers methods or pools")
+
+
+def _compare(parser: ArgumentParser) -> None:
+    parser.add_argument("name", metavar="NAME", help="the method; give the options that made its table, too")
+    _table(parser)
+    parser.set_defaults(table="1")
+
+
+def _apply(parser: ArgumentParser) -> None:
+    add = parser.add_argument
+    add("input", metavar="FILE", help="a CSV or TSV of SMILES, or a data set's name for its test graphs")
+    add("--method", metavar="NAME", default="sugar-ens", help="the row to apply (default: %(default)s)")
+    _out(add, "the run's folder")
+    add("--dataset", metavar="NAME", help="what it was trained on, if the run has several")
+    add("--seed", metavar="N", type=_at_least(0), help="default: the run's first")
+    add("--smiles-column", **DATA_OPTIONS["smiles_column"])
+    add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
+    _data_dir(add)
+    _plugin(add)
+
+
+def _predict(parser: ArgumentParser) -> None:
+    _apply(parser)
+    parser.add_argument("--to", metavar="FILE", type=_path, default="predictions.csv", help="default: %(default)s")
+
+
+def _explain(parser: ArgumentParser) -> None:
+    _apply(parser)
+    add = parser.add_argument
+    add("--to", metavar="DIR", type=_path, default="explanations", help="default: %(default)s")
+    add("--pictures", metavar="N", type=_at_least(0), default=100, help="draw at most so many (default: %(default)s)")
+
+
+def _export(parser: ArgumentParser) -> None:
+    parser.add_argument("target", metavar="DIR", type=_path, help="the folder to copy to; --reuse DIR reads it")
+    _out(parser.add_argument, "the run's folder")
 
 
 def _speed(parser: ArgumentParser) -> None:
@@ -82,13 +166,17 @@ def _speed(parser: ArgumentParser) -> None:
     add("--device", default="cpu", help="cpu (default), cuda or cuda:N")
     add("--rounds", metavar="N", type=_at_least(1), default=5, help="interleaved rounds (default: %(default)s)")
     add("--graphs", metavar="N", type=_at_least(32), default=0, help="training graphs (default: all)")
-    add("--data-dir", metavar="DIR", type=_path, help="raw data (default: $SUGARBENCH_DATA, or else ./data)")
+    _data_dir(add)
 
 
-SUBCOMMANDS: dict[str, tuple[str, Callable[[ArgumentParser], None]]] = {
-    "check": ("test the methods in a file for the usual faults", _check),
-    "export": ("copy a run's records, without weights, to a folder for sharing", _export),
-    "speed": ("time our training against a plain PyG loop", _speed),
+SUBCOMMANDS: dict[str, tuple[str, str, Callable[[ArgumentParser], None]]] = {
+    "data": ("data.data", "list, describe, or download and prepare data sets", _data),
+    "check": ("tools.check", "test the methods in a file for the usual faults", _check),
+    "compare": ("tables.compare", "say where a method is ahead or behind by more than seed noise", _compare),
+    "predict": ("apply.predict", "apply a trained run to new molecules", _predict),
+    "explain": ("apply.explain", "draw and write the edge weights of a trained run", _explain),
+    "export": ("tools.export", "copy a run's records, without weights, to a folder for sharing", _export),
+    "speed": ("tools.speed", "time our training against a plain PyG loop", _speed),
 }
 
 

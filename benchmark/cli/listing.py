@@ -1,18 +1,22 @@
-"""The text of `--list`."""
+"""`--list`."""
 
+from argparse import Namespace
 from dataclasses import fields
 
 from tabulate import tabulate
 
 from ...baselines import Settings, registry
+from ...baselines.nn import LAYERS
 from ...baselines.settings import names
 from ...datasets import dataset_names
+from .. import plugins
 from ..job import MEAN_MEMBER, Recipe
 from ..profiles import PROFILES
 from ..table import built_in_names
 
 
-def listing() -> str:
+def show(args: Namespace) -> int:
+    plugins.load(args.plugin)
     trainers = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
     sections = {
         "Methods and pools, with their own settings (a data set may change the defaults)": [
@@ -25,12 +29,14 @@ def listing() -> str:
         ],
         "Also": [
             ("settings", ", ".join([*names(Settings), "members"])),
+            ("layers", ", ".join(LAYERS)),
             ("data sets", ", ".join(dataset_names())),
             ("tables", ", ".join(built_in_names())),
             ("profiles", ", ".join(PROFILES)),
         ],
     }
-    return "\n\n".join(f"{title}\n{tabulate(rows, tablefmt='plain')}" for title, rows in sections.items())
+    print("\n\n".join(f"{title}\n{tabulate(rows, tablefmt='plain')}" for title, rows in sections.items()))
+    return 0
 
 
 def _own_settings(name: str) -> str:

@@ -2,7 +2,9 @@
 
 import logging
 import sys
+from argparse import Namespace
 from collections.abc import Sequence
+from importlib import import_module
 
 from .arguments import parse
 
@@ -16,16 +18,24 @@ def main(argv: Sequence[str] | None = None) -> int:
     log.setLevel(logging.INFO)
     log.addHandler(handler)
     try:
-        from ...datasets import InputError
-        from . import commands
-
-        try:
-            return getattr(commands, args.command)(args)
-        except InputError as error:
-            print(f"Error: {error}", file=sys.stderr)
-            return 2
+        return _run(args)
     except KeyboardInterrupt:
-        print("\nInterrupted. Finished jobs are kept; the same command carries on from them.", file=sys.stderr)
+        print("\nInterrupted. The same command carries on from the last saved epoch.", file=sys.stderr)
         return INTERRUPTED
     finally:
         log.removeHandler(handler)
+
+
+def _run(args: Namespace) -> int:
+    from ...datasets import InputError
+
+    module, _, function = args.command.partition(".")
+    command = getattr(import_module(f".{module}", __package__), function)
+    try:
+        return command(args)
+    except InputError as error:
+        print(f"Error: {error}", file=sys.stderr)
+        return 2
+    except OSError as error:  # a full disk, say
+        print(f"Error: {error}. Finished records are kept; put this right and run the same command.", file=sys.stderr)
+        return 1

@@ -1,7 +1,13 @@
 """What a reader must know to judge a table."""
 
+from collections.abc import Sequence
+from itertools import chain
+from string import ascii_lowercase
+
 import pandas as pd
 
+from ...datasets import Source
+from ...datasets.source import Provenance
 from ..plan import Plan
 
 METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC"}
@@ -21,6 +27,31 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
     if reused := int(results.reused.sum()):
         sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
     return " ".join(sentences)
+
+
+def _differences(plan: Plan) -> list[Provenance]:
+    return list(dict.fromkeys(column.provenance for column in plan.columns if column.provenance.difference))
+
+
+def heading(plan: Plan, column: Source) -> str:
+    """A column's label, with a letter if its data is not the paper's."""
+    differences = _differences(plan)
+    return column.label + (
+        f" ({ascii_lowercase[differences.index(column.provenance)]})" if column.provenance in differences else ""
+    )
+
+
+def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[str]:
+    """How the data of `columns` differs from the paper's, how a user's was split, and what was left out."""
+    sentences = [
+        f"({letter}) This data is {own.status}: {own.difference}."
+        for letter, own in zip(ascii_lowercase, _differences(plan), strict=False)
+        if any(column.provenance == own for column in columns)
+    ]
+    sentences += [
+        f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
+    ]
+    return sentences + [f"{note}." for note in dict.fromkeys(chain.from_iterable(results.data_notes))]
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:

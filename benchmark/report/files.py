@@ -10,6 +10,7 @@ from .quoted import quoted_grid
 from .render import latex, markdown
 from .results import to_csv
 from .scores import score_grid
+from .sweep import plot_sweep
 from .uncertainty import cost_grid, significance_grid
 
 
@@ -32,4 +33,4 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
             (out / file).unlink(missing_ok=True)  # an earlier run's would no longer match the table
         else:
             write_text(out / file, text)
-    return [out / file for file, text in texts.items() if text is not None]
+    return [out / file for file, text in texts.items() if text is not None] + plot_sweep(plan, results, out)

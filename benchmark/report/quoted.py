@@ -17,7 +17,8 @@ def quoted_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     frame = pd.read_csv(QUOTED)
     paper = frame[frame.table == plan.table.quoted].set_index(["method", "dataset"])["mean"].to_dict()
     ours = summaries(plan, results, "test")
-    columns = [column for column in plan.columns if any(column.name == dataset for _, dataset in paper)]
+    named = [column for column in plan.columns if any(column.name == dataset for _, dataset in paper)]
+    columns = [column for column in named if column.provenance.status not in ("a substitute", "your own")]
     body = []
     for number, row in enumerate(plan.rows):
         name = Recipe.named(row.method).name
@@ -29,7 +30,14 @@ def quoted_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
         "Each cell is our mean test score / the mean quoted from Liu et al. 2025 (ours minus quoted). The quoted Avg "
         "is the mean of the quoted cells, as some of the paper's averages are misprinted. "
     ) + captions.protocol(plan, results)
-    return Grid(caption, ["Method", *(column.label for column in columns), "Avg"], body) if body else None
+    if left_out := [column.label for column in named if column not in columns]:
+        caption += f" Left out, since their data is a substitute that cannot be compared: {', '.join(left_out)}."
+    caption = " ".join([caption, *captions.data(plan, columns, results)])
+    return (
+        Grid(caption, ["Method", *(captions.heading(plan, column) for column in columns), "Avg"], body)
+        if body
+        else None
+    )
 
 
 def _beside(ours: Summary | None, quoted: Summary | None) -> Cell:

@@ -2,12 +2,12 @@
 
 import pandas as pd
 
+from ...datasets.files import as_text
 from ..plan import Plan
 from ..records import Store
 
 COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-INTERNAL = ["row", "column", "reused", "metric", "higher_is_better"]
-SPREADSHEET_FORMULA = r"^(?=[=+\-@\t\r])"
+INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes"]
 
 
 def collect(plan: Plan, store: Store) -> pd.DataFrame:
@@ -23,6 +23,7 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
                 | {"label": labels[run.row], "models": len(record["members"])}
                 | {name: value for name, value in scores.items() if name not in ("version", "members")}
                 | {name: record[name] for name in ("seconds", "key", "metric", "higher_is_better")}
+                | {"data_notes": tuple(record.get("data_notes", ()))}
                 | {"row": run.row, "column": run.column, "reused": path != store.path(run.job, ".json")}
             )
     frame = pd.DataFrame(lines)
@@ -30,6 +31,4 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
 
 
 def to_csv(results: pd.DataFrame) -> str:
-    """Text that a spreadsheet would run as a formula gets a leading apostrophe."""
-    public = results.drop(columns=INTERNAL).replace(SPREADSHEET_FORMULA, "'", regex=True)
-    return public.to_csv(index=False, lineterminator="\n")
+    return results.drop(columns=INTERNAL).map(as_text).to_csv(index=False, lineterminator="\n")

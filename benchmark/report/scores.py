@@ -66,11 +66,12 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
         body.append([Cell(plan.label(row)), *line])
     short = any(not cell or cell.mark for line in lines for cell in line)
     caption = _caption(plan, results, measure, ranked=bool(sign), short=short)
-    return Grid(caption, ["Method", *(column.label for column in columns), "Avg"], body)
+    caption = " ".join([caption, *captions.data(plan, columns, results)])
+    return Grid(caption, ["Method", *(captions.heading(plan, column) for column in columns), "Avg"], body)
 
 
 def _heading(plan: Plan, row: int) -> str:
-    declared = plan.table.rows
+    declared = plan.table.all_rows
     if plan.rows[row] not in declared:
         return "Added rows" if any(each.group for each in declared) else ""
     above = declared[: declared.index(plan.rows[row]) + 1]

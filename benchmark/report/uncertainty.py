@@ -1,7 +1,7 @@
 """Which differences are more than seed noise, and what each row costs."""
 
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -34,35 +34,63 @@ def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     measure = plan.table.measures[0]
     if measure not in results or not MEASURES[measure].ranked or results.higher_is_better.nunique() != 1:
         return None
-    names = [column.name for column in plan.columns]
-    by_seed = results.pivot_table(measure, ["row", "seed"], "column").reindex(columns=names)
-    samples = [*(by_seed[name] for name in names), by_seed.mean(axis=1, skipna=False)]
-    higher = measure not in ("test", "val") or results.higher_is_better.iloc[0]
-    columns = [_against_best(sample.dropna(), higher) for sample in samples]
-    caption = (
-        f"{MEASURES[measure].description}: each row's mean minus the best row's, and the p-value of Welch's t-test "
-        "over seeds, corrected by Holm's method for the comparisons in that column. Avg tests each seed's mean over "
-        f"the data sets. In bold: more than seed noise (p below {LEVEL}). With few seeds the test misses real "
-        "differences, and with one there is no test."
-    )
-    rows = [
-        [Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)]
-        for row in range(len(plan.rows))
+    columns = []
+    for merits, sign in _samples(plan, results):
+        best = merits.groupby("row").mean().idxmax() if len(merits) else None
+        cells = {row: _cell(sign * gap, p) for row, (gap, p) in _against(merits, best).items()}
+        columns.append(cells | {best: Cell("best")})
+    return _grid(plan, columns, range(len(plan.rows)), "each row's mean minus the best row's")
+
+
+def comparison_grid(plan: Plan, results: pd.DataFrame, own: int) -> Grid:
+    """The row `own` against each of the others that have records."""
+    columns = [
+        {
+            row: _cell(-sign * gap, p, "behind " if gap > 0 else "ahead ")
+            for row, (gap, p) in _against(merits, own).items()
+        }
+        for merits, sign in _samples(plan, results)
     ]
-    return Grid(caption, ["Method", *(column.label for column in plan.columns), "Avg"], rows)
+    return _grid(plan, columns, sorted(set(results.row) - {own}), f"the mean of {plan.label(own)} minus each row's")
 
 
-def _against_best(scores: pd.Series, higher_is_better: bool) -> dict[int, Cell]:
-    if scores.empty:
+def _samples(plan: Plan, results: pd.DataFrame) -> list[tuple[pd.Series, int]]:
+    """For each column and for Avg: the scores by row and seed, times the sign that makes more better, and that sign."""
+    measure, names = plan.table.measures[0], [column.name for column in plan.columns]
+    sign = 1 if measure not in ("test", "val") or results.higher_is_better.all() else -1
+    by_seed = sign * results.reindex(columns=["row", "seed", "column", measure]).pivot(
+        index=["row", "seed"], columns="column", values=measure
+    ).reindex(columns=names)
+    return [
+        (sample.dropna(), sign) for sample in (*(by_seed[name] for name in names), by_seed.mean(axis=1, skipna=False))
+    ]
+
+
+def _against(merits: pd.Series, reference: int | None) -> dict[int | None, tuple[float, float]]:
+    """For each other row: its mean minus the reference's, and the corrected p-value."""
+    means = merits.groupby("row").mean()
+    if reference not in means.index:
         return {}
-    means = scores.groupby("row").mean()
-    best = means.idxmax() if higher_is_better else means.idxmin()
-    p = holm(pd.Series({row: welch(scores[row], scores[best]) for row in means.index if row != best}, dtype=float))
-    cells = {best: Cell("best")}
-    for row, value in p.items():
-        test = "no test" if np.isnan(value) else f"p = {value:.2g}"
-        cells[row] = Cell(f"{means[row] - means[best]:+.2f} ({test})", "best" if value < LEVEL else "plain")
-    return cells
+    p = holm(
+        pd.Series({row: welch(merits[row], merits[reference]) for row in means.index.drop(reference)}, dtype=float)
+    )
+    return {row: (means[row] - means[reference], value) for row, value in p.items()}
+
+
+def _cell(difference: float, p: float, verdict: str = "") -> Cell:
+    text = f"{difference:+.2f} ({'no test' if np.isnan(p) else f'p = {p:.2g}'})"
+    return Cell(verdict + text, "best") if p < LEVEL else Cell(text)
+
+
+def _grid(plan: Plan, columns: Sequence[dict[int | None, Cell]], rows: Iterable[int], difference: str) -> Grid:
+    caption = (
+        f"{MEASURES[plan.table.measures[0]].description}: {difference}, and the p-value of Welch's t-test over seeds, "
+        "corrected by Holm's method for the comparisons in that column. Avg tests each seed's mean over the data sets. "
+        f"In bold: more than seed noise (p below {LEVEL}). With few seeds the test misses real differences, and with "
+        "one there is no test."
+    )
+    body = [[Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)] for row in rows]
+    return Grid(caption, ["Method", *(column.label for column in plan.columns), "Avg"], body)
 
 
 def cost_grid(plan: Plan, results: pd.DataFrame) -> Grid:

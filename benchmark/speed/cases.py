@@ -20,7 +20,7 @@ import torch
 from tabulate import tabulate
 from tqdm import tqdm
 
-from ...datasets import Dataset, find_source
+from ...datasets import Dataset, Request, find_source
 from ...datasets.errors import unknown
 from .. import plugins
 from ..evaluation import BATCH_SIZE
@@ -37,8 +37,8 @@ class Case:
     settings: dict[str, Any] = field(default_factory=dict)
     dataset: str = "spmotif-0.9"
 
-    def job(self) -> Job:
-        return make_job(Recipe.named(self.ours), find_source(self.dataset), 1, parse(self.settings))
+    def job(self, data_dir: Path | None = None) -> Job:
+        return make_job(Recipe.named(self.ours), Request(self.dataset, data_dir), 1, parse(self.settings))
 
 
 CASES = {
@@ -47,10 +47,11 @@ CASES = {
     "erm-pool": Case("erm+ens", "erm"),
     "ciga-128": Case("ciga", "ciga", {"batch_size": 128}),
     "ciga-32": Case("ciga", "ciga"),
+    "ciga-gin": Case("ciga", "ciga", dataset="ec50-assay"),
 }
 
 
-def report(names: Sequence[str], device: str, rounds: int, graphs: int, data_dir: Path) -> str:
+def report(names: Sequence[str], device: str, rounds: int, graphs: int, data_dir: Path | None) -> str:
     for name in names:
         if name not in CASES:
             raise unknown("case", name, CASES)
@@ -67,8 +68,8 @@ def report(names: Sequence[str], device: str, rounds: int, graphs: int, data_dir
     )
 
 
-def _compare(case: Case, device: str, rounds: int, graphs: int, data_dir: Path) -> list[str]:
-    find_source(case.dataset).load(data_dir)  # so that bad data is reported from this process
+def _compare(case: Case, device: str, rounds: int, graphs: int, data_dir: Path | None) -> list[str]:
+    find_source(case.dataset, data_dir).load()  # so that bad data is reported from this process
     with ExitStack() as stack:
         sides = [
             stack.enter_context(
@@ -87,10 +88,10 @@ def _compare(case: Case, device: str, rounds: int, graphs: int, data_dir: Path) 
 _epoch: Callable[[], object]  # set once in each timed process
 
 
-def _begin(case: Case, ours: bool, device: str, graphs: int, data_dir: Path) -> None:
+def _begin(case: Case, ours: bool, device: str, graphs: int, data_dir: Path | None) -> None:
     global _epoch
     plugins.load()
-    job, data = case.job(), _resized(find_source(case.dataset).load(data_dir), graphs)
+    job, data = case.job(data_dir), _resized(find_source(case.dataset, data_dir).load(), graphs)
     keep_freed_memory()  # the plain loop gets the same process settings, so that only the code differs
     if ours:
         training, epochs = Setup(job, data, device).start(), count()

@@ -14,7 +14,7 @@ from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member
 from sugarbench.benchmark import contracts
 from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training import train
+from sugarbench.benchmark.training import Setup, train
 from sugarbench.datasets import load_dataset
 
 METHODS = [entry.name for entry in registry.entries("method")]
@@ -62,11 +62,12 @@ class Untouchable(dict):
 
 @pytest.mark.parametrize("name", TRAINERS)
 def test_training_sees_no_test_split_and_no_ground_truth(name):
-    data = load_dataset("spmotif-0.9").capped(48, 12)
-    setup = setup_for(name, replace(data, splits=Untouchable(data.splits)), epochs=1)
+    data, job = contracts.with_fingerprints(load_dataset("spmotif-0.9").capped(48, 12)), setup_for(name, epochs=1).job
+    vars(data)["splits"] = Untouchable(data.splits)
+    setup, inputs = Setup(job, data, "cpu"), job.trainer.method.inputs
     train(setup)
-    assert set(setup.train.fields) == {"x", "edge_index", "y", "env"}
-    assert set(setup.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr"}
+    assert set(setup.train.fields) == {"x", "edge_index", "y", "env", *inputs}
+    assert set(setup.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
 
 
 def test_no_method_is_erm_in_disguise():
@@ -83,6 +84,12 @@ def test_no_method_is_erm_in_disguise():
 def pin(name):
     """A paper-profile key, and the loss at the fifth step of an epoch past the warm-ups."""
     training = setup_for(name, load_dataset("spmotif-0.9").capped(160, 12)).start()
+    if not training.has_parameters:
+        out = training.team.members[0].apply_to(training.team.train)
+        return {
+            "key": job_for(name).key,
+            "loss": float(training.setup.problem.task.loss(out.logits, training.team.train.y)),
+        }
     return {"key": job_for(name).key, "loss": float(list(training.steps(1))[4])}
 
 

@@ -65,7 +65,7 @@ def test_table_1(tmp_path):
 
 
 @pytest.mark.slow
-def test_all_tables_on_all_columns_through_run_all(tmp_path):
+def test_table_1_on_all_columns_through_run_all(tmp_path):
     command = [sys.executable, ROOT / "run_all.py", "--table", "1", "--profile", "smoke", "--out", tmp_path]
     subprocess.run(command, check=True)
     assert len(pd.read_csv(tmp_path / "table1.csv").groupby(["method", "dataset"])) == 18 * 6

@@ -6,6 +6,7 @@ import pytest
 import torch
 from scipy.stats import ttest_ind
 
+from helpers import run
 from sugarbench.benchmark.plan import Choices, make_plan
 from sugarbench.benchmark.records import Store
 from sugarbench.benchmark.report.files import write_report
@@ -23,12 +24,12 @@ def report(folder, scores, seeds=(1, 2, 3), table=None):
     """Write made-up records, scores[method][column][seed], and return the report's files by name."""
     plan = make_plan(table or find_tables("1")[0], Choices("paper", list(scores), COLUMNS, seeds))
     store = Store(folder)
-    for run in plan.runs:
-        own = scores[run.recipe.name][COLUMNS.index(run.column)]
-        if run.job.seed <= len(own):
-            result = {"val": 1.0, "test": own[run.job.seed - 1], "inference_seconds": 0.5}
-            record = {"format": 1, "key": run.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}
-            store.write(run.job, record | {"metric": "accuracy", "higher_is_better": True})
+    for each in plan.runs:
+        own = scores[each.recipe.name][COLUMNS.index(each.column)]
+        if each.job.seed <= len(own):
+            result = {"val": 1.0, "test": own[each.job.seed - 1], "inference_seconds": 0.5}
+            record = {"format": 1, "key": each.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}
+            store.write(each.job, record | {"metric": "accuracy", "higher_is_better": True})
     return {path.name: path.read_text() for path in write_report(plan, collect(plan, store), folder)}
 
 
@@ -101,3 +102,11 @@ def test_subgraph_measures():
     assert truth.measure(perfect) == {"edge_auc": 100, "edge_precision": 100, "both_motifs": 100, "one_motif": 0}
     assert truth.measure(partial) == {"edge_auc": 75, "edge_precision": 75, "both_motifs": 0, "one_motif": 100}
     assert truth.overlap([perfect, partial]) == pytest.approx({"overlap": 60, "true_overlap": 75})
+
+
+def test_compare_says_ahead_or_behind_only_beyond_noise(tmp_path):
+    report(tmp_path, FULL)
+    options = ["--methods", "ciga", "irm", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--out", tmp_path]
+    table = cells(run("compare", "erm", *options).out)
+    assert [cell.partition(" (")[0] for cell in table["CIGA"][:2]] == ["**behind -61.00", "+2.00"]
+    assert table["IRM"][1].startswith("**ahead +60.00")

@@ -95,6 +95,7 @@ def test_a_damaged_record_is_named_and_redone(tmp_path):
     again = smoke(tmp_path, "--methods", "erm", "--seeds", 1)
     assert again.code == 0
     assert f"{path} is damaged" in again.err
+    assert len(path.with_suffix(".damaged").read_text()) == 50
     assert records(tmp_path)[path.name]["members"][0]["curve"] == before["members"][0]["curve"]
 
 

@@ -56,7 +56,7 @@ def test_permuting_the_test_labels_changes_no_choice(tmp_path, scratch_registry)
     permuted = with_test_split(data, data.test.with_fields(y=data.test.y[torch.randperm(90)]))
     choices, scores = [], []
     for name, own in (("labelled", data), ("permuted", permuted)):
-        register_dataset(name)(lambda name=name, own=own: replace(source, name=name, build=lambda _: own))
+        register_dataset(name)(lambda name=name, own=own: replace(source, name=name, build=lambda: own))
         options = ["--methods", "ciga", "sugar-ens", "--tune", "--trials", 4, "--set", "max_train=0", "max_eval=0"]
         options += ["pooling=max", "lr=0.01"]  # so that the models learn something
         assert smoke(tmp_path / name, *options, datasets=[name]).code == 0

@@ -9,12 +9,13 @@ from unittest import mock
 import numpy as np
 import torch
 
-from sugarbench.benchmark.cli import commands
+from sugarbench.benchmark import experiment
 from sugarbench.benchmark.cli.main import main
+from sugarbench.benchmark.contracts import with_fingerprints
 from sugarbench.benchmark.job import Recipe
 from sugarbench.benchmark.overrides import make_job, parse
 from sugarbench.benchmark.training import Setup
-from sugarbench.datasets import Classification, Dataset, GraphSet, find_source, load_dataset
+from sugarbench.datasets import Classification, Dataset, GraphSet, Request, load_dataset
 
 ROOT = Path(__file__).parents[2]
 
@@ -37,13 +38,14 @@ def awkward_data(seed=0, count=24, edge_features=0):
 
 
 def job_for(method, dataset="spmotif-0.9", seed=1, **settings):
-    return make_job(Recipe.named(method), find_source(dataset), seed, parse(settings))
+    return make_job(Recipe.named(method), Request(dataset), seed, parse(settings))
 
 
 def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", **settings):
     defaults = {"epochs": 2, "members": 3} | ({"inference_steps": 50} if method.startswith("eiil") else {})
     job = job_for(method, dataset, **defaults | settings)
-    return Setup(job, data or load_dataset(dataset).capped(96, 48), device)
+    data = data or load_dataset(dataset).capped(96, 48)
+    return Setup(job, with_fingerprints(data) if job.trainer.method.inputs else data, device)
 
 
 def gradients(loss, parameters):
@@ -67,7 +69,7 @@ class Finished:
 def run(*arguments):
     """The command, in this process. Unless --workers is given, so are its jobs, which saves starting workers."""
     out, err = io.StringIO(), io.StringIO()
-    in_process = mock.patch.object(commands, "default_workers", lambda devices: 0)
+    in_process = mock.patch.object(experiment, "default_workers", lambda devices: 0)
     with contextlib.redirect_stdout(out), contextlib.redirect_stderr(err), in_process:
         try:
             code = main([str(argument) for argument in arguments])

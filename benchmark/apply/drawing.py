@@ -1,0 +1,81 @@
+"""Pictures of edge weights: a panel per column of `weights` [pairs, panels], darker where the weight is higher.
+
+Members' weights have very different ranges, so each panel spans its own, which its title gives.
+"""
+
+import math
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...datasets.files import atomic_write
+from ...datasets.molecules.features import parse, rdkit_session
+
+PER_ROW = 4
+PANEL = 420, 340  # pixels
+COLOUR_MAP = "Oranges"
+LARGEST_FOR_STRESS_LAYOUT = 300
+
+
+def _panels(weights: NDArray[Any], titles: Sequence[str]) -> list[tuple[str, NDArray[Any]]]:
+    """Each title with its range, and the weights scaled to [0, 1]."""
+    if not len(weights):
+        return [(title, own) for title, own in zip(titles, weights.T, strict=True)]
+    return [
+        (f"{title}; weights {own.min():.3g} to {own.max():.3g}", (own - own.min()) / (np.ptp(own) or 1))
+        for title, own in zip(titles, weights.T, strict=True)
+    ]
+
+
+def draw_molecule(smiles: str, pairs: NDArray[Any], weights: NDArray[Any], titles: Sequence[str], path: Path) -> None:
+    from matplotlib import colormaps
+    from rdkit.Chem.Draw import rdMolDraw2D
+
+    with rdkit_session():
+        molecule = parse(smiles)
+        bonds = [molecule.GetBondBetweenAtoms(*pair).GetIdx() for pair in pairs.tolist()]
+        panels, across = _panels(weights, titles), min(len(titles), PER_ROW)
+        canvas: Any = rdMolDraw2D.MolDraw2DCairo(PANEL[0] * across, PANEL[1] * math.ceil(len(panels) / across), *PANEL)
+        canvas.drawOptions().useBWAtomPalette()
+        canvas.drawOptions().addAtomIndices = True
+        canvas.DrawMolecules(
+            [molecule] * len(panels),
+            highlightAtoms=[[]] * len(panels),
+            highlightBonds=[bonds] * len(panels),
+            highlightBondColors=[
+                {bond: colormaps[COLOUR_MAP](0.75 * share)[:3] for bond, share in zip(bonds, shares, strict=True)}
+                for _, shares in panels
+            ],
+            legends=[title for title, _ in panels],
+        )
+    canvas.FinishDrawing()
+    with atomic_write(path) as file:
+        file.write(canvas.GetDrawingText())
+
+
+def draw_graph(nodes: int, pairs: NDArray[Any], weights: NDArray[Any], titles: Sequence[str], path: Path) -> None:
+    import networkx as nx
+    from matplotlib import colormaps
+    from matplotlib.collections import LineCollection
+    from matplotlib.figure import Figure
+
+    graph = nx.empty_graph(nodes)
+    graph.add_edges_from(pairs.tolist())
+    small = nodes <= LARGEST_FOR_STRESS_LAYOUT and nx.is_connected(graph)
+    layout = nx.kamada_kawai_layout(graph) if small else nx.spring_layout(graph, seed=0)
+    places = np.array([layout[node] for node in range(nodes)])
+    across = min(len(titles), PER_ROW)
+    down = math.ceil(len(titles) / across)
+    figure = Figure(figsize=(PANEL[0] * across / 100, PANEL[1] * down / 100), layout="constrained")
+    for number, (title, shares) in enumerate(_panels(weights, titles), 1):
+        axes = figure.add_subplot(down, across, number, aspect="equal")
+        colours = colormaps[COLOUR_MAP](0.25 + 0.75 * shares)
+        axes.add_collection(LineCollection(list(places[pairs]), colors=colours, linewidths=0.5 + 3 * shares))
+        axes.scatter(places[:, 0], places[:, 1], s=6, c="black", zorder=2)
+        axes.set_title(title, fontsize="small", parse_math=False)
+        axes.set_axis_off()
+    with atomic_write(path) as file:
+        figure.savefig(file, format="png", dpi=100)

@@ -1,0 +1,33 @@
+"""The small commands. Each returns the exit code."""
+
+from argparse import Namespace
+
+from ...datasets import InputError
+from .. import contracts, plugins, records
+from ..machine import find_devices
+
+
+def check(args: Namespace) -> int:
+    plugins.load([args.file])
+    if not (names := plugins.trainers_in([args.file])):
+        raise InputError(f'{str(args.file)!r} registers no method or pool. Put @register("name") above your class.')
+    failures = 0
+    for name in names:
+        for contract, breach in contracts.check(name):
+            print(f"{'FAIL' if breach else 'ok  '}  {name}: {contract}" + (f"\n      {breach}" if breach else ""))
+            failures += bool(breach)
+    return int(failures > 0)
+
+
+def export(args: Namespace) -> int:
+    count = records.export(records.find_reusable(str(args.out)), args.target)
+    print(f"Copied {count} records to {args.target}")
+    return 0
+
+
+def speed(args: Namespace) -> int:
+    from ..speed.cases import report
+
+    plugins.load()
+    print(report(args.cases, find_devices(args.device)[0], args.rounds, args.graphs, args.data_dir))
+    return 0
