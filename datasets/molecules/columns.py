@@ -6,6 +6,7 @@ from collections import Counter
 from contextlib import suppress
 from datetime import datetime
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 
@@ -108,7 +109,7 @@ def numbers(sheet: Sheet, column: str, cells: list[str]) -> list[float | None]:
     values: list[float | None] = []
     for position, cell in enumerate(cells):
         try:
-            values.append(None if is_empty(cell) else float(cell.replace(",", ".").replace("−", "-")))
+            values.append(None if is_empty(cell) else _finite(plain(cell).replace(",", ".").replace("−", "-")))
         except ValueError:
             raise sheet.error(
                 position, column, "which is not a number. Write it like 1234.5, without a unit."
@@ -116,9 +117,15 @@ def numbers(sheet: Sheet, column: str, cells: list[str]) -> list[float | None]:
     return values
 
 
+def _finite(text: str) -> float:
+    if not math.isfinite(value := float(text)):
+        raise ValueError(text)
+    return value
+
+
 def ordered_values(sheet: Sheet, column: str) -> list[Any]:
     """Numbers or dates, and None for an empty cell."""
-    cells = sheet.column(column)
+    cells = [normalize("NFKC", cell) for cell in sheet.column(column)]
     distinct = sorted({cell for cell in cells if not is_empty(cell)})
     if all(re.fullmatch(r"[-+−]?\d*([.,]\d+)?([eE][-+]?\d+)?", cell) for cell in distinct):
         return numbers(sheet, column, cells)

@@ -136,7 +136,7 @@ def build(sheet: Sheet, options: Options, given_split: list[str | None] | None =
     if rule == "domain":
         number = {key: place for place, key in enumerate(dict.fromkeys(own_keys))}
         graphs = graphs.with_fields(domain=torch.tensor([number[key] for key in own_keys]))
-    rules: dict[str, Callable[[], Sequence[str]]] = {
+    rules: dict[str, Callable[[], Sequence[Any]]] = {
         "scaffold": lambda: by_group_size(scaffolds),
         "size": lambda: by_order((-graphs.node_counts).tolist()),
         "random": lambda: at_random(len(rows)),

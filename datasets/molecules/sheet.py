@@ -9,6 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from unicodedata import normalize
 
 from ..errors import InputError, unknown
 from ..own_graphs import MAX_FILE_BYTES
@@ -20,8 +21,8 @@ MAX_ROWS = 2_000_000
 
 
 def plain(text: str) -> str:
-    """A name or label without regard to letter case or to how its words are joined."""
-    return " ".join(text.replace("_", " ").split()).casefold()
+    """A name or label without regard to letter case, Unicode form or how its words are joined."""
+    return " ".join(normalize("NFKC", text).replace("_", " ").split()).casefold()
 
 
 @dataclass(frozen=True)

@@ -24,7 +24,8 @@ def read_sst(archive: Path) -> Labelled:
         for number, line in enumerate(_lines(archive, member), 1):
             if not re.match(r"\([0-4] ", line) or line.count("(") != line.count(")"):
                 raise InputError(f"Line {number} of {member} in {archive} is not a labelled tree. Get the file again.")
-            sentences.append((" ".join(re.findall(r"\(\d ([^()]+)\)", line)), int(line[1])))
+            leaves = re.findall(r"\(\d ([^()]+)\)", line)  # a few hold a no-break space
+            sentences.append((" ".join(" ".join(leaves).split()), int(line[1])))
     return sentences
 
 

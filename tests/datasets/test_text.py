@@ -81,9 +81,9 @@ def test_bad_files_are_named(tmp_path, part, damage, words):
 def test_the_corpora(tmp_path):
     with zipfile.ZipFile(tmp_path / "both.zip", "w") as archive:
         for name in ("train", "dev", "test"):
-            archive.writestr(f"trees/{name}.txt", "(2 (3 (3 Good) (2 but)) (1 (1 -LRB-) (2 slow)))\n")
+            archive.writestr(f"trees/{name}.txt", "(2 (3 (3 Good) (2 8\xa01)) (1 (1 -LRB-) (2 slow)))\n")
             archive.writestr(f"{name}.raw", "i like $T$ .\r\nblue cheese\r\n-1\r\n")
-    assert corpora.read_sst(tmp_path / "both.zip") == [("Good but -LRB- slow", 2)] * 3
+    assert corpora.read_sst(tmp_path / "both.zip") == [("Good 8 1 -LRB- slow", 2)] * 3
     assert corpora.read_twitter(tmp_path / "both.zip") == [("i like blue cheese .", 0)] * 2
 
 
