@@ -82,7 +82,8 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     tuning = _tuning(in_file.pop("tuning", {}), choices.settings_file)
     names = [column.name for column in columns]
     from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
-    overrides = [*parse(PROFILES[profile].settings), *from_table, *from_file, *from_flags]
+    budget = {**PROFILES[profile].settings, **(table.quick_settings if profile == "quick" else {})}
+    overrides = [*parse(budget), *from_table, *from_file, *from_flags]
     runs = []
     for number, row in enumerate(rows):
         recipe, own = Recipe.named(row.method), parse(row.settings, names)

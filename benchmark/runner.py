@@ -65,7 +65,7 @@ class Runner:
 
     def _prepare_data(self, orders: Sequence[Order]) -> dict[str, float]:
         """Build and check all data before any training. Returns the number of graphs that each job trains on."""
-        sizes, errors = {}, []
+        sizes, notes, errors = {}, list[str](), []
         for _, group in groupby(sorted((order.job for order in orders), key=_dataset), _dataset):
             jobs = list(group)
             try:
@@ -76,11 +76,11 @@ class Runner:
             except InputError as error:
                 errors.append(f"{jobs[0].dataset}: {error}")
                 continue
-            unverified = [f"{jobs[0].dataset} is unverified: {UNVERIFIED.difference}."] * (
-                jobs[0].source.provenance == UNVERIFIED
-            )
-            for note in (*unverified, *data.notes):
-                log.warning("%s", note)
+            if jobs[0].source.provenance == UNVERIFIED:
+                notes.append(f"{jobs[0].dataset} is unverified: {UNVERIFIED.difference}.")
+            notes += data.notes
+        for note in dict.fromkeys(notes):
+            log.warning("%s", note)
         if errors:
             raise InputError("\n".join(errors))
         return sizes

@@ -48,6 +48,7 @@ class Table(BaseModel):
     sweep: Sweep | None = None
     datasets: Names = []
     quick_datasets: Names = []  # the columns at the quick profile, if fewer
+    quick_settings: dict[str, Any] = {}  # and its budget, if smaller
     data: dict[str, Any] = {}  # options of the user's own data sets
     measures: Names = Field(["test"], min_length=1)
     profile: str = "paper"

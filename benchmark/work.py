@@ -45,8 +45,6 @@ Report = Callable[[float], None]  # takes the share of the job that is done
 
 
 def load_data(job: Job) -> Dataset:
-    if job.source.identity != job.identity["dataset"]:
-        raise InputError(f"The files of {job.dataset} changed during the run. Run the command again.")
     return _load(job.source, job.settings["max_train"], job.settings["max_eval"])
 
 
@@ -58,6 +56,8 @@ def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
 def fulfil(order: Order, context: Context, report: Report) -> None:
     """Write the job's record. Saved weights are read out again, not retrained."""
     job, store = order.job, context.store
+    if replace(job).identity != job.identity:  # the copy works it out afresh, from this process's files
+        raise InputError("The data or the method's file changed during the run. Run the command again.")
     lock = store.out / ".locks" / job.key
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock), reference_kernels(not job.settings["fast"]):

@@ -32,22 +32,28 @@ class Team:
         if self.pool is None or not self.pool.shares_batches:
             return self.member_losses(ids, None, progress)[0]
         batch = self.thinned.batch(ids[0])
-        kept = batch.pop("edge_kept").T.contiguous() if "edge_kept" in batch else None
-        total, scores = self.member_losses(ids, kept, progress)
+        if "edge_kept" in batch:
+            kept = batch.pop("edge_kept").T.contiguous()
+            places = kept.flatten().nonzero().squeeze(1)
+        else:
+            kept, places = torch.ones(len(ids), batch.num_edges, dtype=torch.bool, device=batch.x.device), None
+        total, scores = self.member_losses(ids, places, progress)
         if scores is None:
             return total
-        if kept is None:
-            kept = torch.ones(len(ids), batch.num_edges, dtype=torch.bool, device=scores.device)
-        spread = scores.new_zeros(kept.shape).masked_scatter(kept, scores)
-        return sum(self.pool.loss(JointStep(batch, spread, kept)).values(), total)
+        if places is not None:
+            scores = scores.new_zeros(kept.numel()).index_copy(0, places, scores)
+        return sum(self.pool.loss(JointStep(batch, scores.view(kept.shape), kept)).values(), total)
 
     def member_losses(
         self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
     ) -> tuple[Tensor, Tensor | None]:
-        """The sum of the members' own losses, and their edge scores end to end."""
-        losses, scores = [], []
+        """The sum of the members' own losses, and their edge scores.
+
+        The scores, and the numbers of the edges `kept`, run through all members' batches laid end to end.
+        """
+        losses, scores, edges = [], [], int(self.train.edge_counts[ids[0]].sum())
         for m, member in enumerate(self.members):
-            batch = self.batch(ids[m], None if kept is None else kept[m])
+            batch = self.batch(ids[m], None if kept is None else kept[kept // edges == m] % edges)
             out = member(batch)
             losses.append(total_loss(member.loss(out, batch, progress)))
             scores.append(out.edge_scores)
@@ -55,7 +61,7 @@ class Team:
 
     def batch(self, ids: NDArray[np.int64], kept: Tensor | None) -> Batch:
         batch = self.train.batch(ids)
-        return batch if kept is None else keep_edges(batch, kept.nonzero().squeeze(1))
+        return batch if kept is None else keep_edges(batch, kept)
 
 
 class StackedTeam(Team):
@@ -73,7 +79,7 @@ class StackedTeam(Team):
         self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
     ) -> tuple[Tensor, Tensor | None]:
         (model,) = self.models
-        batch = self.batch(ids.ravel(), None if kept is None else kept.flatten())
+        batch = self.batch(ids.ravel(), kept)
         out = model(batch)
 
         def member_loss(logits: Tensor, embedding: Tensor, y: Tensor) -> Tensor:

@@ -129,7 +129,7 @@ def _no_data() -> Any:
 def _choose(recipe: Recipe, out: Path, dataset: str | None, seed: int | None) -> tuple[Path, Record]:
     every = [found for found in all_records(find_reusable(str(out))) if recipe.readout in found[1]["readouts"]]
     own = [found for found in every if found[1]["trainer"] == recipe.trainer.name]
-    wanted = dataset and Path(dataset).name.lower()
+    wanted = dataset and Path(dataset).name.partition("@")[0].lower()
     matching = [(p, r) for p, r in own if wanted in (None, r["dataset"]["name"]) and seed in (None, r["seed"])]
     if not matching:
         held = ", ".join(

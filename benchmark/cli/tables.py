@@ -72,7 +72,7 @@ def _train(args: Namespace, experiment: Experiment, needs: Sequence[tuple[Job, s
     total, models = len({job.key for job, _ in needs}), sum(order.job.members for order in orders)
     message = f"Profile {profile}: {len(orders)} of {total} jobs to train ({models} models)."
     if orders and profile == "paper":
-        message += " A whole table takes hours on a CPU; --profile quick takes about ten minutes."
+        message += " A whole table takes hours on a CPU; --profile quick takes minutes."
     print(message, file=sys.stdout if args.dry_run else sys.stderr, flush=True)
     if orders and args.dry_run:
         print(runner.forecast(orders))

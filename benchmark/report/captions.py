@@ -51,7 +51,8 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     sentences += [
         f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
     ]
-    return sentences + [f"{note}." for note in dict.fromkeys(chain.from_iterable(results.data_notes))]
+    notes = results.data_notes[results.column.isin([column.name for column in columns])]
+    return sentences + [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:

@@ -1,12 +1,15 @@
 import copy
+from collections import Counter
 from itertools import combinations
+from unittest import mock
 
 import numpy as np
 import pytest
 import torch
+from torch.utils._python_dispatch import TorchDispatchMode
 
 from helpers import assert_close, awkward_data, awkward_graphs, gradients, setup_for
-from sugarbench.baselines.nn import reverse_edges, subgraph
+from sugarbench.baselines.nn import reference_kernels, reverse_edges, subgraph
 from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, TrainedPool, Vote, greedy
 from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
 from sugarbench.baselines.pools.sampler import sample_edges
@@ -117,7 +120,7 @@ def test_the_sampler_drops_both_directions_together():
 def test_a_dropped_edge_is_absent_and_its_nodes_stay():
     team = setup_for("sugar").start().team
     whole = team.thinned.batch(range(4))
-    thinned = team.batch(np.arange(4), whole.edge_kept[:, 0])
+    thinned = team.batch(np.arange(4), whole.edge_kept[:, 0].nonzero().flatten())
     assert torch.equal(thinned.edge_index, whole.edge_index[:, whole.edge_kept[:, 0]])
     assert torch.equal(thinned.x, whole.x)
     assert [graph.num_edges for graph in thinned.to_data_list()] == (team.train.edge_counts[:4] * 95 // 100).tolist()
@@ -218,3 +221,27 @@ def test_greedy_accepts_ties_and_rejects_what_lowers_the_score():
     scores = {(0,): 70, (1,): 90, (2,): 80, (3,): 60, (1, 2): 89, (1, 0): 90, (1, 0, 3): 95}
     pool = TrainedPool(members, lambda predictor: scores[tuple(m.index for m in predictor.members)], list)
     assert [member.index for member in greedy(pool, Vote).members] == [1, 0, 3]
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.counts[function.overloadpacket.__name__] += 1
+        return function(*args, **kwargs or {})
+
+
+def gpu_path(name, members):
+    """The operations of one step, and how many of them would wait for a GPU."""
+    team = setup_for(name, members=members).start().team
+    with reference_kernels(), Calls() as calls:
+        team.loss(np.tile(np.arange(8), (len(team.members), 1)), LATE).backward()
+    waits = ("nonzero", "masked_select", "_local_scalar_dense", "_unique2", "bincount")
+    return calls.counts.total(), sum(calls.counts[name] for name in waits)
+
+
+@pytest.mark.parametrize(("name", "waits"), [("erm", 0), ("ciga", 2), ("erm+ens", 1), ("ciga+ens", 6), ("sugar", 7)])
+def test_on_the_gpu_path_members_share_their_operations_and_seldom_wait(name, waits):
+    assert gpu_path(name, 3) == gpu_path(name, 9) == (mock.ANY, waits)

@@ -13,11 +13,13 @@ import pytest
 import torch
 
 from helpers import ROOT, job_for, setup_for, smoke
+from sugarbench.baselines import registry
 from sugarbench.benchmark import checkpoints, work
 from sugarbench.benchmark.records import Store
 from sugarbench.benchmark.training import Training, train
 from sugarbench.benchmark.work import Context, Order, fulfil
 from sugarbench.benchmark.workers import Workers
+from sugarbench.datasets import InputError
 
 PAUSING = """
 import os, pathlib, time
@@ -118,6 +120,14 @@ def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: fulfil(order, Context(Store(tmp_path)), lambda share: None), range(2)))
     assert (len(calls), order.is_done(Store(tmp_path))) == (1, True)
+
+
+def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypatch):
+    job = job_for("erm")
+    assert job.key
+    monkeypatch.setattr(registry, "versions", lambda cls: {"erm": "edited"})
+    with pytest.raises(InputError, match="changed during the run"):
+        fulfil(Order(job, frozenset(["model"])), Context(Store(tmp_path)), print)
 
 
 def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):

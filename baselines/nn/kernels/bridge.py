@@ -77,10 +77,11 @@ class Segments:
 
     ptr: Tensor
     rows: int
+    even: bool = False  # whether all runs are known to be equally long
 
     @classmethod
     def equal(cls, like: Tensor, count: int) -> Segments:
-        return cls(torch.arange(count + 1, device=like.device) * (len(like) // count), len(like))
+        return cls(torch.arange(count + 1, device=like.device) * (len(like) // count), len(like), even=True)
 
     @property
     def count(self) -> int:
@@ -97,7 +98,7 @@ class Segments:
     @cached_property
     def padding(self) -> tuple[int, Tensor]:
         """The longest run, and each row's place once all runs are padded to that length."""
-        longest = int(self.sizes.max())
+        longest = self.rows // self.count if self.even else int(self.sizes.max())  # the latter waits for a GPU
         return longest, torch.arange(self.rows, device=self.ptr.device) - self.ptr[self.index] + self.index * longest
 
     def sum(self, x: Tensor) -> Tensor:
