@@ -8,7 +8,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import groupby
 
 from tqdm import tqdm
@@ -17,12 +17,13 @@ from ..datasets import InputError
 from ..datasets.files import write_text
 from ..datasets.source import UNVERIFIED
 from .cluster import Cluster
+from .forecast import kind_of, seconds_per_node
 from .job import Job
 from .training import require_suitable
-from .work import Context, Order, estimate, fulfil, load_data
+from .work import Context, Order, fulfil, load_data
 from .workers import Workers
 
-WORTH_MEASURING = 500_000  # graphs seen in training, by all members of all jobs
+WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
 LOG_INTERVAL = 60  # seconds between updates of the progress bar when it goes to a file
 
 log = logging.getLogger(__name__)
@@ -45,26 +46,27 @@ class Runner:
         return [order for order in orders if not order.is_done(self.context.store)]
 
     def forecast(self, orders: Sequence[Order]) -> str:
-        self._prepare_data(orders)
+        nodes = self._prepare_data(orders)
         with self._start() as workers:
-            return self._describe(orders, self._measure(workers, orders))
+            return self._describe(orders, self._measure(workers, orders, nodes))
 
     def run(self, orders: Sequence[Order]) -> int:
         """Seed by seed, and within a seed the longest job first. Returns how many failed."""
-        costs = self._prepare_data(orders)
+        nodes = self._prepare_data(orders)
+        costs = {o.job.key: float(nodes[o.job.key] * o.job.settings["epochs"] * o.job.members) for o in orders}
         if self.slurm is not None:
             return self._train(Cluster(self.slurm, self.context), _in_turn(orders, costs), costs)
         with self._start() as workers:
             if sum(costs.values()) > WORTH_MEASURING:
-                costs = self._measure(workers, orders)
+                costs = self._measure(workers, orders, nodes)
                 log.info("%s", self._describe(orders, costs))
             return self._train(workers, _in_turn(orders, costs), costs)
 
     def _start(self) -> Workers:
         return Workers(self.workers, self.devices, self.context)
 
-    def _prepare_data(self, orders: Sequence[Order]) -> dict[str, float]:
-        """Build and check all data before any training. Returns the number of graphs that each job trains on."""
+    def _prepare_data(self, orders: Sequence[Order]) -> dict[str, int]:
+        """Build and check all data before any training. Returns the nodes in each job's training graphs."""
         sizes, notes, errors = {}, list[str](), []
         for _, group in groupby(sorted((order.job for order in orders), key=_dataset), _dataset):
             jobs = list(group)
@@ -72,7 +74,7 @@ class Runner:
                 for job in jobs:
                     data = load_data(job)
                     require_suitable(job, data)
-                    sizes[job.key] = float(len(data.train) * job.settings["epochs"] * job.members)
+                    sizes[job.key] = int(data.train.node_counts.sum())
             except InputError as error:
                 errors.append(f"{jobs[0].dataset}: {error}")
                 continue
@@ -85,13 +87,13 @@ class Runner:
             raise InputError("\n".join(errors))
         return sizes
 
-    def _measure(self, workers: Workers, orders: Sequence[Order]) -> dict[str, float]:
+    def _measure(self, workers: Workers, orders: Sequence[Order], nodes: dict[str, int]) -> dict[str, float]:
         """Seconds for each job. A job that cannot be measured will fail when it is trained, and say why then."""
-        kinds = {order.job.key: replace(order.job, seed=0) for order in orders}
-        samples = [Order(job, frozenset()) for job in {job.key: job for job in kinds.values()}.values()]
-        outcomes = tqdm(workers.map(estimate, samples), "Timing", len(samples), leave=False, disable=None)
-        seconds = {outcome.order.job.key: outcome.value or 1.0 for outcome in outcomes}
-        return {key: seconds[kind.key] for key, kind in kinds.items()}
+        samples = list({kind_of(order.job): order for order in orders}.values())
+        samples.sort(key=lambda order: order.job.dataset)
+        outcomes = tqdm(workers.map(seconds_per_node, samples), "Timing", len(samples), leave=False, disable=None)
+        rates = {kind_of(outcome.order.job): outcome.value or 0.0 for outcome in outcomes}
+        return {order.job.key: rates[kind_of(order.job)] * nodes[order.job.key] or 1.0 for order in orders}
 
     def _describe(self, orders: Sequence[Order], seconds: dict[str, float]) -> str:
         ends = [0.0] * max(self.workers, 1)

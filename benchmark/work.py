@@ -1,7 +1,6 @@
 """What a worker does with a job, wherever it runs."""
 
 import platform
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -13,13 +12,12 @@ from filelock import FileLock
 from ..baselines.nn import reference_kernels
 from ..datasets import Dataset, InputError, Source
 from .job import Job
-from .machine import describe, wait_for
+from .machine import describe
 from .reading import Reading
 from .records import FORMAT, Record, Store
 from .tensor_files import load, save
 from .training import Setup, Trained, train
 
-SAMPLE_GRAPHS = 256
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
 
 
@@ -93,18 +91,3 @@ def _train(setup: Setup, store: Store, report: Report) -> tuple[Trained, Record]
 def _saved_weights(job: Job, store: Store) -> tuple[Trained, Record] | None:
     saved = next(filter(None, map(load, store.paths(job, ".weights.pt"))), None)
     return (Trained(**saved["trained"]), saved["made_with"]) if saved else None
-
-
-def estimate(order: Order, context: Context, report: Report) -> float:
-    """The job's seconds of training and validation, scaled up from a few steps on a sample of its data."""
-    job, data = order.job, load_data(order.job)
-    share = min(1.0, max(SAMPLE_GRAPHS, 2 * job.settings["batch_size"]) / len(data.train))
-    sample = data.capped(round(share * len(data.train)), max(round(share * len(data.val)), data.task.outputs))
-    with reference_kernels(not job.settings["fast"]):
-        training = Setup(replace(job, settings=job.settings | {"epochs": 2}), sample, context.device).start()
-        for epoch in range(2):  # the first warms up
-            began = time.perf_counter()
-            training.run_epoch(epoch)
-            training.validate()
-            wait_for(context.device)
-    return (time.perf_counter() - began) / share * job.settings["epochs"]

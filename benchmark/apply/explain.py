@@ -47,7 +47,7 @@ def weight_rows(model: Model, inputs: Inputs, folder: Path, pictures: int) -> It
                 lines[row] = lines[row] or [[number, *blank, ""]]
                 if (pictures := pictures - 1) >= 0:
                     probabilities = model.predict(graphs.select([place]))[0][0]
-                    titles = [f"{model.classes[probabilities.argmax()]}, p = {probabilities.max():.2f}", *legends]
+                    titles = [f"class {model.classes[probabilities.argmax()]}, p = {probabilities.max():.2f}", *legends]
                     path = folder / f"row-{number}.png"
                     if chunk.smiles:
                         draw_molecule(chunk.smiles[row], pairs, weights, titles, path)

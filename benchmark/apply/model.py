@@ -95,7 +95,7 @@ def load_model(
     stale = record["versions"] | recipe.trainer.versions != record["versions"]
     if not weights or not reading or stale or (recipe.trainer.pooled and recipe.readout not in reading["readouts"]):
         raise InputError(
-            f"{path} has no weights beside it for the current {recipe.name}. Delete it and run its table again."
+            f"{path} lacks the weights or read-outs of today's {recipe.name}. Delete it and run its table again."
         )
 
     kind, task = reading["task"]
