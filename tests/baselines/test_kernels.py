@@ -1,10 +1,12 @@
 """Each compiled kernel against its plain-PyTorch reference, on seeded random inputs."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 
-from helpers import assert_close, awkward_graphs
+from helpers import ROOT, assert_close, awkward_graphs
 from sugarbench.baselines.nn import edge_graph, kernels, reference_kernels
 from sugarbench.baselines.nn.graphs import member_edges, member_nodes
 from sugarbench.baselines.nn.kernels.matmul import add_product
@@ -151,3 +153,7 @@ def test_edge_weights_of_the_wrong_length_are_refused():
     for kernel, args in (gcn(inputs), gcn_stack(inputs)):
         with pytest.raises(ValueError, match="shape"):
             kernel(*args)
+
+
+def test_compiled_code_is_cached_outside_the_package():
+    assert not Path(add_product.stats.cache_path).resolve().is_relative_to(ROOT.resolve() / "baselines")
