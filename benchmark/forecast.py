@@ -11,7 +11,7 @@ from .machine import wait_for
 from .training import Setup
 from .work import Context, Order, Report, load_data
 
-SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 64
+SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128
 ENOUGH_SECONDS = 1.0
 
 
@@ -29,8 +29,9 @@ def seconds_per_node(order: Order, context: Context, report: Report) -> float:
         training = Setup(replace(job, settings=job.settings | {"epochs": 2}), sample, context.device).start()
         if not training.has_parameters:
             return 0.0
+        training.validate()  # the first pass and the first step compile or load the kernels
         steps = chain(training.steps(0), training.steps(1))
-        next(steps)  # which loads the kernels
+        next(steps)
         began, count = time.perf_counter(), 0
         for _ in steps:
             wait_for(context.device)

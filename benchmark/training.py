@@ -120,8 +120,9 @@ class Training:
             self.optimizer.zero_grad()
             loss = team.loss(orders[:, step * size : (step + 1) * size], progress)
             loss.backward()
+            loss = loss.detach()  # frees the step's tensors before the next step makes its own
             self.optimizer.step()
-            yield loss.detach()
+            yield loss
 
     def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
         """Resume, and yield each epoch once it is trained. The caller's `notes` are saved and restored too."""

@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from .kernels import Segments, linear, normalise
+from .kernels.matmul import SMALL
 
 
 class Linear(nn.Module):
@@ -25,7 +26,10 @@ class Linear(nn.Module):
 
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         weight = self.weight
-        return linear(x, weight, self.bias, members or Segments.equal(x, len(weight)))
+        count, *shape = weight.shape
+        # For one wide matrix, PyTorch's own product is faster than the kernel's.
+        apply = linear.reference if count == 1 and min(shape) > SMALL else linear
+        return apply(x, weight, self.bias, members or Segments.equal(x, count))
 
 
 class Normalising(nn.Module):
