@@ -1,14 +1,10 @@
 import os
-import subprocess
 import sys
-from pathlib import Path
 from unittest import mock
 
 import pytest
 import torch
-from filelock import FileLock
 
-from helpers import ROOT
 from sugarbench.baselines import registry
 from sugarbench.baselines.nn import LAYERS
 from sugarbench.benchmark import plugins
@@ -26,16 +22,6 @@ def private_cache(tmp_path_factory):
         patch.setenv("SUGARBENCH_CACHE", str((base.parent if "PYTEST_XDIST_WORKER" in os.environ else base) / "cache"))
         patch.delenv("SUGARBENCH_DATA", raising=False)
         yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def compiled_kernels(private_cache):
-    """A process that compiles the kernels rounds differently from one that loads them, so another compiles them."""
-    out = Path(os.environ["SUGARBENCH_CACHE"]).with_name("warm-up")
-    options = "--table 1 --profile smoke --datasets sumotif-0.6 --seeds 1 --workers 1 --device cpu --methods erm gsat"
-    with FileLock(out.with_suffix(".lock")):
-        if not out.exists():
-            subprocess.run([sys.executable, ROOT / "run_all.py", *options.split(), "sugar", "--out", out], check=True)
 
 
 @pytest.fixture(autouse=True)

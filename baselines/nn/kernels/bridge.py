@@ -45,8 +45,14 @@ def _cache_dir() -> str:
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
-    # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract", "nsz", "arcp"}, "error_model": "numpy"}
+    options: dict[str, Any] = {
+        # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
+        "fastmath": {"reassoc", "contract", "nsz", "arcp"},
+        # A helper left as a call has two copies that order their sums differently, and which of them runs
+        # depends on whether this process compiled it or loaded it from the cache.
+        "forceinline": True,
+        "error_model": "numpy",
+    }
     before, _numba_config.CACHE_DIR = _numba_config.CACHE_DIR, _cache_dir()
     try:
         return numba.njit(cache=True, **options)(function)
