@@ -10,7 +10,7 @@ import numpy as np
 
 from .errors import InputError
 from .graphs import GraphSet
-from .tasks import Classification, Task
+from .tasks import Classification, MultiLabel, Task, two_sided
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Dataset:
 
     `undirected` promises that every edge is stored in both directions. `environment` names the field
     of the training graphs that holds their true environments, if there is one. `notes` are what a
-    user must be told, such as which records were left out. `classes` are the classes' names.
+    user must be told, such as which records were left out. `classes` are the names of the outputs.
     """
 
     splits: dict[str, GraphSet]
@@ -46,6 +46,8 @@ class Dataset:
             if not self.splits.get(name):
                 raise InputError(f"The {name} split has no graphs. {remedy}")
             y = self.splits[name].y
+            if type(self.task) is MultiLabel and not two_sided(y):
+                raise InputError(f"No label has both a yes and a no among the {len(y)} graphs of {name}. Use more.")
             if isinstance(self.task, Classification) and (y == y[0]).all():
                 raise InputError(
                     f"All {len(y)} graphs of the {name} split are of the class {self.class_names[y[0]]!r}. {remedy}"

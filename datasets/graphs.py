@@ -116,6 +116,14 @@ class GraphSet(Sequence["Data"]):
         return fields, nodes, edges
 
 
+def one_hot_degrees(graphs: GraphSet, most: int | None = None) -> Tensor:
+    """Node features from the number of edges that leave each node: [nodes, most], where the last is "or more"."""
+    batch = graphs.only().batch(range(len(graphs)))
+    degrees = torch.bincount(batch.edge_index[0], minlength=len(batch.batch))
+    width = most or int(degrees.max()) + 1
+    return torch.eye(width)[degrees.clamp(max=width - 1)]
+
+
 def keep_edges(batch: Batch, kept: Tensor) -> Batch:
     """`batch` with all its nodes and only the edges numbered `kept`, which must be in ascending order."""
     fields = {name: field for name, field in batch.items() if name not in ("batch", "ptr")}

@@ -1,7 +1,7 @@
 """SPMotif (Wu et al. 2022) and SUMotif (Liu et al. 2025): a base graph with motifs attached, which give the label."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
@@ -27,7 +27,7 @@ MOTIFS: dict[str, Sequence[Sequence[Edges]]] = {
     "su": [[CYCLE, CRANE], [HOUSE, CYCLE], [CRANE, HOUSE]],
 }
 TREE, LADDER, WHEEL = range(3)  # class c favours base c
-NOISE = 0.05
+BASES = ("tree", "ladder", "wheel")
 BACKBONE = {
     "layer": "gcn",
     "depth": 3,
@@ -52,6 +52,11 @@ class Split:
     tree_heights: Sequence[tuple[int, int]] = ((3, 3),) * 3
     ladder_length: tuple[int, int] = (8, 11)
     wheel_nodes: tuple[int, int] = (15, 19)
+    branching: tuple[int, int] = (2, 3)
+    noise: float = 0.05  # random edges, as a share of the others
+
+
+LARGE = Split(1000, tree_heights=((3, 5),) * 3, ladder_length=(30, 49), wheel_nodes=(60, 79))
 
 
 @register_dataset("spmotif-B", r"(sp)motif-(.+?)(-clean|-undirected|-equal-height)?")
@@ -60,14 +65,7 @@ def motif_source(
     family: str, bias_text: str, suffix: str | None, *, undirected: bool = False, equal_height: bool = False
 ) -> Source:
     family, suffix = family.lower(), suffix and suffix.lower()
-    try:
-        bias = float(bias_text)
-    except ValueError:
-        bias = math.nan
-    if not 0 <= bias <= 1:
-        raise InputError(
-            f"The bias in '{family}motif-{bias_text}' must be a number from 0 to 1, as in {family}motif-0.9."
-        )
+    bias = parse_bias(bias_text, f"{family}motif-")
     undirected = undirected or suffix in ("-clean", "-undirected")
     equal_height = equal_height or suffix in ("-clean", "-equal-height")
     tail = f"-{bias:.15g}{SUFFIXES[undirected, equal_height]}"
@@ -89,13 +87,27 @@ def motif_source(
     )
 
 
+def parse_bias(text: str, prefix: str) -> float:
+    try:
+        bias = float(text)
+    except ValueError:
+        bias = math.nan
+    if not 0 <= bias <= 1:
+        raise InputError(f"The bias in '{prefix}{text}' must be a number from 0 to 1, as in {prefix}0.9.")
+    return bias
+
+
 def generate(family: str, bias: float, undirected: bool = False, equal_height: bool = False) -> Dataset:
     train = Split(3000, bias)
     plans = {
         "train": train if equal_height else replace(train, tree_heights=((3, 3), (0, 2), (0, 2))),
         "val": Split(1000),
-        "test": Split(1000, tree_heights=((3, 5),) * 3, ladder_length=(30, 49), wheel_nodes=(60, 79)),
+        "test": LARGE,
     }
+    return from_plans(plans, family, undirected)
+
+
+def from_plans(plans: Mapping[str, Split], family: str, undirected: bool) -> Dataset:
     splits = {}
     for stream, (name, plan) in enumerate(plans.items()):
         # RandomState, because NumPy promises never to change its numbers.
@@ -111,7 +123,9 @@ def generate(family: str, bias: float, undirected: bool = False, equal_height: b
 def _graph(rng: RandomState, plan: Split, label: int, motifs: Sequence[Edges], undirected: bool) -> dict[str, Any]:
     base = label if rng.random_sample() < plan.bias else (label + rng.randint(1, 3)) % 3
     low, high = (plan.tree_heights[label], plan.ladder_length, plan.wheel_nodes)[base]
-    base_nodes, base_edges = _base(base, rng.randint(low, high + 1), rng.randint(2, 4))
+    base_nodes, base_edges = _base(
+        base, rng.randint(low, high + 1), rng.randint(plan.branching[0], plan.branching[1] + 1)
+    )
 
     motif_of = dict.fromkeys(base_edges, 0)  # edge -> its motif, counted from 1
     nodes = base_nodes
@@ -119,7 +133,7 @@ def _graph(rng: RandomState, plan: Split, label: int, motifs: Sequence[Edges], u
         motif_of |= {(nodes + u, nodes + v): number for u, v in motif}
         motif_of[rng.randint(base_nodes), nodes] = 0
         nodes += MOTIF_NODES
-    for _ in range(int(NOISE * len(motif_of))):
+    for _ in range(int(plan.noise * len(motif_of))):
         u = v = 0
         while u == v or (u, v) in motif_of:
             u, v = sorted((rng.randint(nodes), rng.randint(nodes)))

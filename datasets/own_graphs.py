@@ -83,10 +83,10 @@ def assemble(splits: dict[str, GraphSet]) -> Dataset:
             )
     classes = int(torch.cat([graphs.y for graphs in splits.values()]).max()) + 1
     task = Classification(classes, "roc-auc" if classes == 2 else "accuracy")
-    return Dataset(splits, task, undirected=all(map(_is_undirected, splits.values())))
+    return Dataset(splits, task, undirected=all(map(is_undirected, splits.values())))
 
 
-def _is_undirected(graphs: GraphSet) -> bool:
+def is_undirected(graphs: GraphSet) -> bool:
     source, target = graphs.only().batch(range(len(graphs))).edge_index
     nodes = int(graphs.node_counts.sum())
     return torch.equal((source * nodes + target).sort().values, (target * nodes + source).sort().values)

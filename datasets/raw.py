@@ -58,7 +58,10 @@ def _remembered(path: Path, measure: Callable[[Path], str], *_: int) -> str:
 
 
 def find_all(data_dir: Path, *names: str) -> list[Path]:
-    """Files of these names, plain or gzipped, in `data_dir` or a few levels below, or else among the downloads."""
+    """Files of these names, plain or gzipped, in `data_dir` or a few levels below, or else among the downloads.
+
+    A name that ends in a slash is that of a folder.
+    """
     wanted = {variant for name in names for variant in (name, f"{name}.gz")}
     for root in (data_dir, downloads_dir()):
         if found := sorted(_walk(root, wanted, SEARCH_DEPTH)):
@@ -68,7 +71,7 @@ def find_all(data_dir: Path, *names: str) -> list[Path]:
 
 def _walk(folder: Path, wanted: set[str], depth: int) -> Iterator[Path]:
     _, folders, files = next(os.walk(folder), ("", [], []))
-    yield from (folder / name for name in wanted.intersection(files))
+    yield from (folder / name for name in wanted.intersection([*files, *(f"{name}/" for name in folders)]))
     for name in folders * (depth > 1):
         if not name.startswith("."):
             yield from _walk(folder / name, wanted, depth - 1)
@@ -86,14 +89,17 @@ class RawFile:
 
     def find(self, data_dir: Path) -> Path | None:
         found = find_all(data_dir, self.name.removesuffix(".gz"), *self.aliases)
-        if len({checksum(path, self.measure) for path in found}) > 1:
+        if len(set(map(self.measured, found))) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ. Give --data-dir a folder that holds only one.")
         return found[0] if found else None
 
     def checksum(self, data_dir: Path) -> str:
         """That of the file at hand, or else of the one that would be fetched."""
         path = self.find(data_dir)
-        return checksum(path, self.measure) if path else self.sha256
+        return self.measured(path) if path else self.sha256
+
+    def measured(self, path: Path) -> str:
+        return checksum(path, self.measure)
 
     def lacks(self, data_dir: Path) -> tuple[str, ...]:
         return () if self.find(data_dir) else (self.name,)
@@ -121,8 +127,13 @@ class RawFile:
         try:
             found = self.measure(unchecked)
         except InputError:
-            found = "none, being damaged"
-        if found != self.sha256:
+            found = None
+        if found is None or not self.accept(found, folder / self.name):
             unchecked.unlink()
+            found = found or "none, being damaged"
             raise InputError(f"The download of {self.name} has the checksum {found}, not {self.sha256}. {by_hand}")
         return unchecked.replace(folder / self.name)
+
+    def accept(self, found: str, path: Path) -> bool:
+        """Whether a download with the checksum `found` may become `path`."""
+        return found == self.sha256

@@ -10,12 +10,15 @@ from .cache import cache_path, cached
 from .dataset import Dataset
 from .files import digest, slug
 
+# How a data set is trained on and scored: on its splits, by an SVM on frozen embeddings, or on links over time.
+Procedure = Literal["splits", "svm", "links"]
+
 
 @dataclass(frozen=True)
 class Provenance:
-    """How the data relates to that of Liu et al. 2025. A substitute's scores cannot be compared with theirs."""
+    """How the data relates to that behind the quoted numbers. A substitute's scores cannot be compared with them."""
 
-    status: Literal["the paper's", "another release", "a substitute", "unverified", "your own"]
+    status: Literal["the paper's", "another release", "a reconstruction", "a substitute", "unverified", "your own"]
     difference: str = ""
 
 
@@ -39,6 +42,7 @@ class Source:
     provenance: Provenance = OWN
     about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
     lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
+    procedure: Procedure = "splits"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self.identity == other.identity

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from statistics import fmean
 from typing import ClassVar, Literal
 
 import torch.nn.functional as F
@@ -16,7 +17,7 @@ class Task(ABC):
 
     @abstractmethod
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
-        """One loss per graph: [graphs, outputs], [graphs] -> [graphs]."""
+        """One loss per graph: [graphs, outputs], labels -> [graphs]."""
 
     @abstractmethod
     def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
@@ -32,6 +33,10 @@ class Task(ABC):
 
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.losses(logits, y).mean()
+
+    def decisions(self, predictions: Tensor) -> Tensor:
+        """What a hard vote counts: […, outputs] -> […, outputs]."""
+        return predictions
 
     def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
         """Further measures to record on the test split."""
@@ -57,6 +62,9 @@ class Classification(Task):
     def predictions(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)
 
+    def decisions(self, predictions: Tensor) -> Tensor:
+        return F.one_hot(predictions.argmax(-1), predictions.size(-1))
+
     def score(self, predictions: Tensor, y: Tensor) -> float:
         if self.metric == "accuracy":
             return 100 * int((predictions.argmax(-1) == y).sum()) / len(y)
@@ -68,10 +76,78 @@ class Classification(Task):
         return {"pr_auc": 100 * float(average_precision_score(y, predictions[:, 1]))} if self.outputs == 2 else {}
 
 
+@dataclass(frozen=True)
+class MultiLabel(Task):
+    """`outputs` yes-or-no labels per graph: y is [graphs, outputs] of 0, 1 and, where a label is missing, NaN.
+
+    A graph's loss is the mean over the labels that it has. ROC-AUC is the mean over the labels that have both answers.
+    """
+
+    metric: Literal["roc-auc", "micro-f1"] = "roc-auc"
+
+    def losses(self, logits: Tensor, y: Tensor) -> Tensor:
+        return (F.binary_cross_entropy_with_logits(logits, y.nan_to_num(), reduction="none") * _shares(y)).sum(-1)
+
+    def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
+        return (logits.sigmoid() - y.nan_to_num()) * _shares(y)
+
+    def predictions(self, logits: Tensor) -> Tensor:
+        return logits.sigmoid()
+
+    def decisions(self, predictions: Tensor) -> Tensor:
+        return predictions > 0.5
+
+    def score(self, predictions: Tensor, y: Tensor) -> float:
+        known = ~y.isnan()
+        if self.metric == "micro-f1":
+            said, true = self.decisions(predictions)[known], y[known] == 1
+            return 200 * int((said & true).sum()) / max(int(said.sum() + true.sum()), 1)
+        return fmean(roc_auc(predictions[known[:, k], k], y[known[:, k], k]) for k in two_sided(y))
+
+
+def _shares(y: Tensor) -> Tensor:
+    known = ~y.isnan()
+    return known / known.sum(-1, keepdim=True).clamp(min=1)
+
+
+def two_sided(y: Tensor) -> list[int]:
+    """The labels with both a yes and a no among [graphs, labels]."""
+    return ((y == 0).any(0) & (y == 1).any(0)).nonzero().flatten().tolist()
+
+
+@dataclass(frozen=True)
+class Regression(Task):
+    """y is [graphs, outputs]. The loss is the squared error, and the score its root mean, in the labels' unit."""
+
+    metric: Literal["rmse"] = "rmse"
+    higher_is_better = False
+
+    def losses(self, logits: Tensor, y: Tensor) -> Tensor:
+        return (logits - y).square().mean(-1)
+
+    def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
+        return 2 * (logits - y) / logits.size(-1)
+
+    def predictions(self, logits: Tensor) -> Tensor:
+        return logits
+
+    def score(self, predictions: Tensor, y: Tensor) -> float:
+        return float(self.loss(predictions.double(), y).sqrt())
+
+
+@dataclass(frozen=True)
+class LinkPrediction(MultiLabel):
+    """One yes-or-no label per pair of nodes. In a bipartite graph, the first side has the nodes below `first_side`."""
+
+    first_side: int = 0
+
+
 def roc_auc(scores: Tensor, positive: Tensor) -> float:
     from sklearn.metrics import roc_auc_score
 
     return 100 * float(roc_auc_score(positive.cpu().numpy(), scores.cpu().numpy()))
 
 
-TASKS: dict[str, type[Task]] = {"Classification": Classification}
+TASKS: dict[str, type[Task]] = {
+    task.__name__: task for task in (Classification, MultiLabel, Regression, LinkPrediction)
+}

@@ -82,7 +82,7 @@ def ogb_source(folder: Path, split: str, label_column: str | None) -> Source:
 
     def build_folder() -> Dataset:
         sheet = read_sheet(sheet_file)
-        return build(sheet, options, _ogb_split(given, len(sheet.rows)) if given else None)
+        return build(sheet, options, ogb_split(given, len(sheet.rows)) if given else None)
 
     checksums = {file.name: checksum(file) for file in (sheet_file, *given)}
     return _source(folder.resolve().name, options, checksums, build_folder)
@@ -93,7 +93,8 @@ def _source(label: str, options: Options, checksums: dict[str, str], build: Any)
     return Source(label.lower(), label, build, 1, "molecule", asdict(options), checksums, BACKBONE, about=about)
 
 
-def _ogb_split(files: Sequence[Path], rows: int) -> list[str | None]:
+def ogb_split(files: Sequence[Path], rows: int) -> list[str | None]:
+    """Each row's split, from the three files that list the rows of each."""
     names: list[str | None] = [None] * rows
     for name, path in zip(NAMES, files, strict=True):
         with reading(path) as file:

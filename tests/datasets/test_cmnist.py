@@ -4,21 +4,9 @@ import numpy as np
 import pytest
 from skimage.segmentation import slic
 
+from published import mnist, strokes
 from sugarbench.datasets import InputError, cmnist, load_dataset
-
-
-def strokes(count):
-    rng, images = np.random.default_rng(0), np.zeros((count, 28, 28), np.uint8)
-    for image in images:
-        row, column = rng.integers(4, 22, 2)
-        image[row : row + 3, 4:24] = image[4:24, column : column + 3] = rng.integers(100, 255)
-    return images
-
-
-def write(folder, count=60):
-    for name, array in (("images-idx3", strokes(count)), ("labels-idx1", np.arange(count, dtype=np.uint8) % 10)):
-        header = np.array([2048 + array.ndim, *array.shape], ">u4")
-        (folder / f"train-{name}-ubyte.gz").write_bytes(gzip.compress(header.tobytes() + array.tobytes()))
+from sugarbench.datasets.digits import segments
 
 
 def test_colour_helps_in_training_and_misleads_at_test_time():
@@ -32,11 +20,11 @@ def test_skipping_equal_grids_changes_no_segmentation():
     for grey in strokes(3):
         image = np.stack([grey / 255, 0 * grey, 0 * grey], 2)
         attempts = (slic(image, asked, compactness=0.25) for asked in range(125, 0, -1))
-        assert np.array_equal(cmnist.segments(image), next(each for each in attempts if len(np.unique(each)) <= 75))
+        assert np.array_equal(segments(image, 125), next(each for each in attempts if len(np.unique(each)) <= 75))
 
 
 def test_graphs(tmp_path):
-    write(tmp_path)
+    mnist(tmp_path)
     data = load_dataset("cmnist", tmp_path)
     assert [len(split) for split in data.splits.values()] == [40, 5, 15]
     for graph in data.train[:5]:
@@ -50,7 +38,7 @@ def test_graphs(tmp_path):
 
 
 def test_a_truncated_file_is_named(tmp_path):
-    write(tmp_path)
+    mnist(tmp_path)
     path = tmp_path / "train-images-idx3-ubyte.gz"
     path.write_bytes(gzip.compress(gzip.decompress(path.read_bytes())[:2000]))
     with pytest.raises(InputError, match=f"{path.name} ends in record 3"):

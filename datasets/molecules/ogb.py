@@ -1,0 +1,110 @@
+"""OGB's molecule sets (Hu et al. 2020, from MoleculeNet), with their scaffold splits and our atom and bond features."""
+
+import math
+from dataclasses import dataclass
+from pathlib import Path
+
+import torch
+
+from ..bundles import Parts, bundle
+from ..catalogue import register_dataset
+from ..dataset import Dataset
+from ..errors import InputError, unknown
+from ..source import UNVERIFIED, Provenance, Source
+from ..splits import divide
+from ..tasks import Classification, MultiLabel, Regression, Task
+from .columns import is_empty
+from .features import BACKBONE, featurise, left_out
+from .own import ogb_split
+from .sheet import Sheet, plain, read_sheet
+
+SITE = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
+SPLIT_FILES = ("train.csv.gz", "valid.csv.gz", "test.csv.gz")
+PARTS = Parts(("mapping/mol.csv.gz", *(f"split/scaffold/{name}" for name in SPLIT_FILES)))
+BINARY = Classification(2, "roc-auc")
+OUR_FEATURES = Provenance("another release", "OGB's molecules and split, with DrugOOD's atom and bond features")
+
+
+@dataclass(frozen=True)
+class Known:
+    task: Task
+    sha256: str | None = None
+
+
+SETS = {
+    "tox21": Known(MultiLabel(12)),
+    "bace": Known(BINARY, "89608d3e9e8d62625abdb0f682f558bdcc036f0fc2bcbedff3ecb3da09421dcb"),
+    "bbbp": Known(BINARY, "eccabf8dc6b299b39b56e81310abffbc189e3f8148564c151debb911032d6794"),
+    "clintox": Known(MultiLabel(2)),
+    "sider": Known(MultiLabel(27)),
+    "toxcast": Known(MultiLabel(617)),
+    "hiv": Known(BINARY),
+    "esol": Known(Regression(1)),
+    "freesolv": Known(Regression(1)),
+}
+
+
+@register_dataset("ogbg-molNAME", r"ogbg-mol(\w+)")
+def ogb_set_source(name: str, *, data_dir: Path) -> Source:
+    name = name.lower()
+    if name not in SETS:
+        raise unknown("OGB set", f"ogbg-mol{name}", [f"ogbg-mol{known}" for known in SETS])
+    raw = bundle((name, f"ogbg_mol{name}"), SITE, PARTS, SETS[name].sha256)
+    checksum = raw.checksum(data_dir)
+    return Source(
+        name=f"ogbg-mol{name}",
+        label=name.upper(),
+        build=lambda: build(raw.fetch(data_dir), SETS[name].task),
+        version=1,
+        kind="molecule",
+        checksums={raw.name: checksum},
+        settings=BACKBONE,
+        provenance=OUR_FEATURES if checksum == raw.sha256 else UNVERIFIED,
+        about={
+            "shift": "the rarest scaffolds are kept for validation and test",
+            "source": "OGB (Hu et al. 2020), from MoleculeNet (Wu et al. 2018)",
+            "licence": "none stated with the files",
+        },
+        lacks=raw.lacks(data_dir),
+    )
+
+
+def build(path: Path, task: Task) -> Dataset:
+    with PARTS.gathered(path) as folder:
+        try:
+            sheet = read_sheet(folder / "mol.csv.gz")
+            names = ogb_split([folder / name for name in SPLIT_FILES], len(sheet.rows))
+            columns, y = _labels(sheet, task)
+        except InputError as error:
+            raise InputError(str(error).replace(f"{folder}/", f"{path}: ")) from None
+    read = featurise(sheet.smiles)
+    if read.graphs is None:
+        raise InputError(f"No molecule of {path} is readable. Get it again.")
+    graphs = read.graphs.with_fields(y=y[read.kept])
+    notes = left_out(path.name, {f"row {sheet.lines[row]}": reason for row, reason in read.rejected.items()})
+    splits = divide(graphs, [names[row] or "" for row in read.kept])
+    return Dataset(splits, task, undirected=True, notes=notes, classes=() if task == BINARY else columns)
+
+
+def _labels(sheet: Sheet, task: Task) -> tuple[tuple[str, ...], torch.Tensor]:
+    """The label columns' names, and y as the task takes it."""
+    columns = tuple(name for name in sheet.header if plain(name) not in (plain(sheet.smiles_column), "mol id"))
+    wanted = 1 if task == BINARY else task.outputs
+    if len(columns) != wanted:
+        raise InputError(f"{sheet.path} has {len(columns)} label columns, not {wanted}. Get it again.")
+    y = torch.tensor([_column(sheet, column, task) for column in columns]).T
+    return columns, y[:, 0].long() if task == BINARY else y
+
+
+def _column(sheet: Sheet, column: str, task: Task) -> list[float]:
+    values = []
+    for position, cell in enumerate(sheet.column(column)):
+        try:
+            value = float(cell)
+        except ValueError:
+            value = math.nan
+        valid = math.isfinite(value) if isinstance(task, Regression) else value in (0, 1)
+        if not (valid or (isinstance(task, MultiLabel) and is_empty(cell))):
+            raise sheet.error(position, column, "which is not a label of this set. Get the file again.")
+        values.append(value)
+    return values

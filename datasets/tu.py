@@ -1,0 +1,124 @@
+"""Sets of TUDataset (Morris et al. 2020): split at random, split by size, or whole for the SVM procedure."""
+
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from .bundles import Parts, bundle
+from .catalogue import register_dataset
+from .dataset import Dataset
+from .errors import InputError, unknown
+from .graphs import GraphSet, one_hot_degrees
+from .own_graphs import is_undirected
+from .source import PAPER, UNVERIFIED, Provenance, Source
+from .splits import NAMES, at_random, divide
+from .tasks import Classification
+
+SITE = "https://www.chrsmrrs.com/graphkerneldatasets"
+PARTS = Parts(("_A.txt", "_graph_indicator.txt", "_graph_labels.txt"), ("_node_labels.txt",))
+# Our name: its label, and the names of its files.
+SETS = {
+    "mutag": ("MUTAG", "MUTAG"),
+    "ptc-mr": ("PTC-MR", "PTC_MR"),
+    "proteins": ("PROTEINS", "PROTEINS_full", "PROTEINS"),
+    "nci1": ("NCI1", "NCI1"),
+    "dd": ("D&D", "DD"),
+    "imdb-b": ("IMDB-B", "IMDB-BINARY"),
+    "imdb-m": ("IMDB-M", "IMDB-MULTI"),
+    "rdt-b": ("RDT-B", "REDDIT-BINARY"),
+    "rdt-m5k": ("RDT-M5K", "REDDIT-MULTI-5K"),
+    "collab": ("COLLAB", "COLLAB"),
+}
+CHECKSUMS = {
+    "mutag": "369832f86b4e139ff37a3ffa2b4743180d441957ed608338536654c76a92c4ef",
+    "ptc-mr": "d68d878e000f197b2913b24d0bc14ba4a1fbd0078f5b6be0219e7eb918172741",
+    "proteins": "c331b6454257dce9e156eafefa9c19f03d240b6c96d1729ea92ef201b5a6ad6b",
+}
+BACKBONE = {"layer": "gin", "depth": 3, "width": 64, "pooling": "sum", "ratio": 0.8}
+SMALL_GRAPHS, VALIDATION_SHARE = 500, 0.1
+DEGREES = 64  # one-hot, for sets without node labels
+OUR_DRAW = Provenance("a reconstruction", "the split is drawn here, and the graphs in each part are not the source's")
+
+
+@register_dataset("tu-NAME[-LIMIT|-svm]", r"tu-(.+?)(?:-(\d+|svm))?")
+def tu_source(name: str, division: str | None, *, data_dir: Path) -> Source:
+    name, division = name.lower(), division and division.lower()
+    if name not in SETS:
+        raise unknown("TU set", f"tu-{name}", [f"tu-{known}" for known in SETS])
+    label, *file_names = SETS[name]
+    raw = bundle(tuple(file_names), SITE, PARTS, CHECKSUMS.get(name))
+    checksum, svm = raw.checksum(data_dir), division == "svm"
+    limit = int(division) if division and not svm else None
+    shift = "none" if limit is None else f"training graphs have at most {limit} nodes, and most test graphs more"
+    return Source(
+        name=f"tu-{name}" + (f"-{division}" if division else ""),
+        label=label if limit is None else f"{label}-{limit}",
+        build=lambda: build(raw.fetch(data_dir), svm, limit),
+        version=1,
+        checksums={raw.name: checksum},
+        settings=BACKBONE,
+        provenance=UNVERIFIED if checksum != raw.sha256 else PAPER if svm else OUR_DRAW,
+        about={"shift": shift, "source": "TUDataset (Morris et al. 2020)", "licence": "none stated with the files"},
+        lacks=raw.lacks(data_dir),
+        procedure="svm" if svm else "splits",
+    )
+
+
+def build(path: Path, svm: bool, limit: int | None) -> Dataset:
+    with PARTS.gathered(path) as folder:
+        graphs = read_tu(folder, path)
+        if not any(folder.glob("*_node_labels.txt")):
+            graphs = graphs.with_fields(x=one_hot_degrees(graphs, DEGREES))
+    if svm:
+        splits = dict.fromkeys(NAMES, graphs)
+    else:
+        splits = divide(graphs, at_random(len(graphs)) if limit is None else by_node_limit(graphs, limit))
+    return Dataset(splits, Classification(int(graphs.y.max()) + 1), is_undirected(graphs))
+
+
+def by_node_limit(graphs: GraphSet, limit: int) -> list[str]:
+    """A random 500 of the graphs within the limit train, but for a tenth that validates. All the others test."""
+    small = np.random.RandomState(0).permutation(np.flatnonzero(graphs.node_counts <= limit))[:SMALL_GRAPHS]
+    held_out = round(VALIDATION_SHARE * len(small))
+    if not held_out or len(small) == len(graphs):
+        raise InputError(
+            f"{len(small)} of the {len(graphs)} graphs have at most {limit} nodes, which leaves a split empty. "
+            f"Choose a limit nearer their median, {np.median(graphs.node_counts):.0f}."
+        )
+    names = np.full(len(graphs), "test", object)
+    names[small[:held_out]], names[small[held_out:]] = "val", "train"
+    return names.tolist()
+
+
+def tu_files(folder: Path) -> list[Path]:
+    """The text files of the one TU set in `folder`, its edges first."""
+    edges = [file for pattern in ("*_A.txt", "*/*_A.txt") for file in folder.glob(pattern)]
+    if len(edges) != 1:
+        raise InputError(
+            f"{str(folder)!r} is neither an OGB folder, with mapping/mol.csv.gz, nor a TU folder, with one NAME_A.txt. "
+            "Give the folder of one data set."
+        )
+    prefix = edges[0].name.removesuffix("A.txt")
+    return [
+        edges[0],
+        *sorted(file for file in edges[0].parent.iterdir() if file.name.startswith(prefix) and file != edges[0]),
+    ]
+
+
+def read_tu(folder: Path, shown: Path) -> GraphSet:
+    from torch_geometric.io import read_tu_data
+
+    edges = tu_files(folder)[0]
+    try:
+        data, slices, _ = read_tu_data(str(edges.parent), edges.name.removesuffix("_A.txt"))
+        graph = np.loadtxt(edges.with_name(edges.name.replace("_A.txt", "_graph_indicator.txt")), np.int64)
+    except (OSError, ValueError, IndexError, RuntimeError) as error:
+        raise InputError(f"Cannot read the TU set {shown} ({error}). Check that its files are whole.") from None
+    nodes, edge_counts = np.bincount(graph - 1), slices["edge_index"].diff().numpy()
+    x = torch.ones(len(graph), 1) if data.x is None else data.x
+    if data.y is None or data.y.is_floating_point() or (len(data.y), len(x)) != (len(nodes), len(graph)):
+        raise InputError(f"The TU set {shown} lacks one class label per graph or one line per node. Check its files.")
+    fields = {"x": x, "edge_index": data.edge_index.T.contiguous(), "y": data.y}
+    fields |= {} if data.edge_attr is None else {"edge_attr": data.edge_attr}
+    return GraphSet(fields, nodes, np.pad(edge_counts, (0, len(nodes) - len(edge_counts))))
