@@ -48,6 +48,7 @@ class CAL(SubgraphMethod):
     """Attention splits nodes and edges into a causal share, which predicts, and a trivial one, which should not."""
 
     settings: CALSettings
+    needs_classes = True
 
     def __init__(self, settings: CALSettings, problem: Problem) -> None:
         super().__init__(settings, problem)

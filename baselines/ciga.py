@@ -49,6 +49,7 @@ class CIGA(TopR):
     """CIGA v1: subgraphs of one class are drawn together by a contrastive loss."""
 
     settings: CIGASettings
+    needs_classes = True
     stackable = True
 
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:

@@ -38,6 +38,7 @@ class DisC(SubgraphMethod):
     """Masks split a graph between a causal encoder and one that is encouraged to learn the bias."""
 
     settings: DisCSettings
+    needs_classes = True
 
     def __init__(self, settings: DisCSettings, problem: Problem) -> None:
         super().__init__(settings, problem)

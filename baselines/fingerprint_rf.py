@@ -36,6 +36,7 @@ class FingerprintForest(Method):
     """
 
     settings: ForestSettings
+    needs_classes = True
     inputs = ("fingerprint",)
     roots: Tensor  # [trees]
     bit: Tensor  # [nodes] the bit that a node tests

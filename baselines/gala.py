@@ -54,6 +54,7 @@ class GALA(TopR):
     """CIGA v1, contrasting across the groups that an ERM assistant finds."""
 
     settings: GALASettings
+    needs_classes = True
 
     def new_scorer(self) -> nn.Module:
         return NormalisedScorer(self.settings.width, self.settings.dropout)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor, nn
 
 from ..datasets import GraphSet, Problem
+from ..datasets.source import Procedure
 from .nn import Backbone
 from .settings import Settings
 
@@ -42,16 +43,32 @@ class Progress:
         return self.step / self.steps
 
 
-class Method(nn.Module):
-    """Required: `forward`. Optional: `loss`, the hooks `prepare`, `frozen` and `resets_optimizer`, and the
-    annotation `settings`, which names the method's own settings class. State belongs in buffers.
+class Trainable(nn.Module):
+    """What the registry and the runner know of every method, of graphs or of links."""
+
+    procedures: ClassVar[tuple[Procedure, ...]] = ("splits",)  # those of data sets that it can follow
+    inputs: ClassVar[tuple[str, ...]] = ()  # fields that it reads beyond a graph's structure and features
+    needs_classes: ClassVar[bool] = False  # True if it cannot learn numbers, or several labels
+
+    @classmethod
+    def is_oracle(cls, settings: Any) -> bool:
+        """Whether `batch.env` holds the true environments. Otherwise it is a fixed coin flip per graph."""
+        return getattr(settings, "environments", False)
+
+    def resets_optimizer(self, progress: Progress) -> bool:
+        """Whether Adam forgets its moments before this step."""
+        return False
+
+
+class Method(Trainable):
+    """Required: `forward`. Optional: `loss`, the hooks `prepare`, `frozen`, `own_rates`, `resets_optimizer` and
+    `traits`, and the annotation `settings`, which names the method's own settings class. State belongs in buffers.
     """
 
     settings: Settings
     # True if it uses only our layers, has no hooks, and its loss reads only logits, embedding and labels.
     # A pool then runs its members as one stacked model. Subclasses do not inherit it.
     stackable: ClassVar[bool] = False
-    inputs: ClassVar[tuple[str, ...]] = ()  # fields that it reads beyond a graph's structure and features
 
     def __init__(self, settings: Settings, problem: Problem) -> None:
         super().__init__()
@@ -74,11 +91,6 @@ class Method(nn.Module):
         """Named terms, whose sum is minimised."""
         return {"risk": self.task.loss(out.logits, batch.y)}
 
-    @classmethod
-    def is_oracle(cls, settings: Settings) -> bool:
-        """Whether `batch.env` holds the true environments. Otherwise it is a fixed coin flip per graph."""
-        return getattr(settings, "environments", False)
-
     def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:
         """Called once before training. Returns the graphs to train on."""
         return train
@@ -87,9 +99,13 @@ class Method(nn.Module):
         """The parameters that do not move in this epoch."""
         return ()
 
-    def resets_optimizer(self, progress: Progress) -> bool:
-        """Whether Adam forgets its moments before this step."""
-        return False
+    def own_rates(self, progress: Progress) -> dict[str, float]:
+        """The learning rates at this step of the parts that do not use `lr`, by the names of their attributes."""
+        return {}
+
+    def traits(self, batch: Batch) -> dict[str, Tensor]:
+        """Named numbers, [graphs] each. On a motif set, the record gets their mean for each shape of base."""
+        return {}
 
     @torch.no_grad()
     def apply_to(self, graphs: GraphSet) -> Output:

@@ -7,12 +7,13 @@ from typing import Any, Literal, TypeVar
 
 from ..datasets import InputError
 from ..datasets.errors import unknown
-from .method import Method
+from .method import Method, Trainable
 from .nn import LAYERS
 from .source_hash import source_hash
 
 T = TypeVar("T")
-Kind = Literal["method", "pool", "read-out", "row", "layer"]
+Kind = Literal["method", "pool", "link method", "read-out", "row", "layer"]
+TRAINERS: tuple[Kind, ...] = ("method", "pool", "link method")
 
 
 @dataclass(frozen=True)
@@ -34,10 +35,10 @@ _ENTRIES: dict[str, Entry] = {}
 
 
 def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
-    """Register a `Method` or a `Pool`. Without a `version`, its source is hashed, so an edit makes a new record."""
+    """Register a method or a pool. Without a `version`, its source is hashed, so an edit makes a new record."""
 
     def add(cls: type[T]) -> type[T]:
-        kind: Kind = "method" if issubclass(cls, Method) else "pool"
+        kind: Kind = "method" if issubclass(cls, Method) else "link method" if issubclass(cls, Trainable) else "pool"
         _add(Entry(kind, _checked(name), cls, label or name, source_hash(cls) if version is None else version))
         return cls
 
@@ -86,7 +87,7 @@ def find(name: str, *kinds: Kind) -> Entry:
 
 def versions(cls: type) -> dict[str, int | str]:
     """The version of `cls` and of every registered class that it builds on."""
-    return {entry.name: entry.version for entry in entries("method", "pool") if entry.target in cls.__mro__}
+    return {entry.name: entry.version for entry in entries(*TRAINERS) if entry.target in cls.__mro__}
 
 
 def _checked(name: str) -> str:

@@ -25,6 +25,7 @@ T = TypeVar("T")
 Share = Annotated[float, Field(gt=0, le=1)]
 Probability = Annotated[float, Field(gt=0, lt=1)]
 PAPER_EPOCHS = 40
+KINDS = ("motif", "molecule", "image", "text", "other")  # of the sets of graphs
 
 
 def setting(default: T, grid: Iterable[T] = (), unkeyed_at: Any = MISSING) -> T:
@@ -46,7 +47,7 @@ def _known_layer(name: str) -> str:
 class Settings:
     """What every method has. A data set replaces these defaults with its own backbone."""
 
-    # By kind of data set (motif, molecule, image, text): other defaults, and other grids.
+    # By kind of data set: other defaults, and other grids.
     presets: ClassVar[Mapping[str, Mapping[str, Any]]] = {}
     preset_grids: ClassVar[Mapping[str, Mapping[str, tuple[Any, ...]]]] = {}
 

@@ -1,6 +1,7 @@
 """The state of a job in training, saved often enough that a killed run loses little."""
 
 import time
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,16 @@ class Checkpoints:
     @property
     def seconds(self) -> float:
         return clock(self.device) - self._began
+
+    def epochs(self, stage: str, count: int, parts: Sequence[Any], notes: dict[str, Any]) -> Iterator[int]:
+        """The epochs that remain. The states of `parts`, and `notes`, are restored first and saved after each."""
+        if saved := self.restore(stage):
+            for part, state in zip(parts, saved["parts"], strict=True):
+                part.load_state_dict(state)
+            notes |= saved["notes"]
+        for epoch in range(saved["epoch"] + 1 if saved else 0, count):
+            yield epoch
+            self.offer(stage, {"epoch": epoch, "parts": [part.state_dict() for part in parts], "notes": notes})
 
     def offer(self, stage: str, state: dict[str, Any]) -> None:
         if self.stem and time.monotonic() - self._saved >= INTERVAL:

@@ -10,12 +10,13 @@ import pandas as pd
 
 from ..datasets import InputError
 from ..datasets.files import require_writable
-from . import cluster, plugins
+from . import cluster, examples, plugins
 from .job import Job
 from .machine import default_workers, find_devices
 from .plan import Choices, Plan, make_plan
 from .records import Store, find_reusable
 from .report.files import write_report
+from .report.graphs import plot_graphs
 from .report.results import collect
 from .runner import Runner
 from .table import find_tables
@@ -46,6 +47,10 @@ class Experiment:
         plans = [make_plan(each, choices) for each in find_tables(table)]
         store = Store(out.absolute(), [find_reusable(name) for name in reuse])
         for plan in plans:
+            if plan.table.figure == "graphs":
+                examples.require_drawable(plan)
+                if not examples.stored(plan, store):  # records alone cannot be drawn
+                    store = replace(store, reuse=[own for own in store.reuse if any(own.glob("records/*/*.pt"))])
             if (store.out / f"{plan.table.name}.csv").resolve() in {
                 Path(r.job.request.name).resolve() for r in plan.runs
             }:
@@ -72,4 +77,7 @@ class Experiment:
 
     def report(self, plan: Plan) -> tuple[pd.DataFrame, list[Path]]:
         results = collect(plan, self.store)
-        return results, write_report(plan, results, self.store.out)
+        files = write_report(plan, results, self.store.out)
+        if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store)):
+            files += plot_graphs(plan, results, graphs, self.store.out)
+        return results, files

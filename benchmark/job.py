@@ -8,7 +8,7 @@ from typing import Any
 
 from ..baselines import Method, Settings, SubgraphMethod, registry
 from ..baselines.pools import Pool, plain
-from ..baselines.registry import Entry
+from ..baselines.registry import TRAINERS, Entry
 from ..baselines.settings import keyed, settings_class
 from ..datasets import InputError, Request, Source
 from ..datasets.files import digest
@@ -28,7 +28,7 @@ class Trainer:
 
     @property
     def entry(self) -> Entry:
-        return registry.find(self.name, "method", "pool")
+        return registry.find(self.name, *TRAINERS)
 
     @property
     def pool(self) -> type[Pool] | None:
@@ -72,7 +72,7 @@ class Recipe:
     def named(cls, name: str) -> Recipe:
         name = name.strip().lower()
         first, plus, readout = name.partition("+")
-        entry = registry.find(first, "method", "pool") if plus else registry.find(first, "method", "pool", "row")
+        entry = registry.find(first, "method", "pool") if plus else registry.find(first, *TRAINERS, "row")
         if entry.kind == "row":
             meaning = cls.named(entry.target)
             return cls(name, entry.label, meaning.trainer, meaning.readout)
@@ -120,7 +120,9 @@ class Job:
     def identity(self) -> dict[str, Any]:
         """All that changes the result, and nothing else."""
         values = (self.settings, self.pool_settings)
-        layer = {e.name: e.version for e in registry.entries("layer") if e.name == f"layer={self.settings['layer']}"}
+        layer = {
+            e.name: e.version for e in registry.entries("layer") if e.name == f"layer={self.settings.get('layer')}"
+        }
         return {
             "protocol": PROTOCOL,
             "trainer": self.trainer.name,

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 @dataclass(frozen=True)
 class Measure:
     description: str
-    ranked: bool = True  # whether the highest is the best
+    ranked: bool = True  # whether one value is better than another
+    of_task: bool = False  # whether it is the task's metric, which says which way is better
 
 
 MEASURES = {
-    "test": Measure("Test score (%)"),
-    "val": Measure("Validation score (%)"),
-    "iid_test": Measure("Score (%) on a test split without the shift"),
+    "test": Measure("Test score (%)", of_task=True),
+    "val": Measure("Validation score (%)", of_task=True),
+    "iid_test": Measure("Score (%) on a test split without the shift", of_task=True),
+    "seen": Measure("Score (%) on the training graphs", of_task=True),
+    "colour_test": Measure("Score (%) on the test graphs with coloured noise", of_task=True),
+    "adverse_test": Measure(
+        "Score (%) on test graphs of which only 20% have their class's favoured base", of_task=True
+    ),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "kept": Measure("Members kept by the read-out", ranked=False),
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),

@@ -72,7 +72,7 @@ def _scope(name: str, datasets: Collection[str]) -> str:
 
 
 def _check_name(override: Override) -> None:
-    known = {entry.name for entry in registry.entries("method", "pool", "row")}
+    known = {entry.name for entry in registry.entries(*registry.TRAINERS, "row")}
     scoped = [scope for scope in override.scopes if scope.partition("+")[0] in known]
     valid = setting_names(Trainer(Recipe.named(name).trainer.name, pooled=True) for name in scoped or known)
     if override.name not in valid:
@@ -82,6 +82,7 @@ def _check_name(override: Override) -> None:
 def make_job(recipe: Recipe, request: Request, seed: int, overrides: Sequence[Override]) -> Job:
     """Later wins: the method's defaults, the data set's backbone, the method's presets for it, then `overrides`."""
     source = request.source
+    _require_procedure(recipe, source)
     given = {override.name: override.value for override in overrides if override.applies(recipe, source)}
     settings, *pool_settings = (
         resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
@@ -89,3 +90,18 @@ def make_job(recipe: Recipe, request: Request, seed: int, overrides: Sequence[Ov
     )
     recipe.trainer.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
     return Job(recipe.trainer, request, seed, settings, pool_settings[0] if pool_settings else {})
+
+
+def _require_procedure(recipe: Recipe, source: Source) -> None:
+    trainer, procedure = recipe.trainer, source.procedure
+    if procedure in trainer.method.procedures and not (trainer.pooled and procedure != "splits"):
+        return
+    able = ", ".join(
+        sorted(e.name for e in registry.entries("method", "link method") if procedure in e.target.procedures)
+    )
+    reason = {
+        "splits": "it predicts links over time, and joins no table of graphs. Use --table dida",
+        "svm": f"an SVM scores the embeddings of one model trained without labels. Use {able}, or drop the -svm",
+        "links": f"its links are predicted over time. Use --methods with one of {able}",
+    }[procedure]
+    raise InputError(f"{recipe.name} cannot run on {source.name}: {reason}.")

@@ -55,6 +55,7 @@ class Plan:
     overrides: list[Override]  # all that apply to every row, in rising priority
     given: list[Override]  # those of them that the caption must list
     tuning: Mapping[str, Any]  # how the settings file was made, if by --tune
+    not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
     def label(self, row: int) -> str:
         own, runs = self.rows[row], [run for run in self.runs if run.row == row]
@@ -66,8 +67,9 @@ class Plan:
 
 def make_plan(table: Table, choices: Choices) -> Plan:
     profile = (choices.profile or table.profile).lower()
-    if profile not in PROFILES:
-        raise unknown("profile", profile, PROFILES)
+    for name in (profile, *table.budget):
+        if name not in PROFILES:
+            raise unknown("profile", name, PROFILES)
     for measure in table.measures:
         if measure not in MEASURES:
             raise unknown("measure", measure, MEASURES)
@@ -82,7 +84,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     tuning = _tuning(in_file.pop("tuning", {}), choices.settings_file)
     names = [column.name for column in columns]
     from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
-    budget = {**PROFILES[profile].settings, **(table.quick_settings if profile == "quick" else {})}
+    budget = {**PROFILES[profile].settings, **table.budget.get(profile, {})}
     overrides = [*parse(budget), *from_table, *from_file, *from_flags]
     runs = []
     for number, row in enumerate(rows):
@@ -95,7 +97,9 @@ def make_plan(table: Table, choices: Choices) -> Plan:
 
     searched = [override for override in from_file if tuning and len(override.scopes) == 2]
     given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
-    return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning)
+    others = [Request(name, choices.data_dir).source for name in table.other_datasets]
+    not_run = [source for source in others if source.name not in names]
+    return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning, not_run)
 
 
 def _rows(table: Table, choices: Choices) -> list[Row]:

@@ -10,11 +10,11 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from .. import baselines
-from ..baselines import pools, registry
+from ..baselines import dynamic, pools, registry
 from ..datasets import InputError
 from ..datasets.files import digest
 
-PACKAGES = (baselines, pools)
+PACKAGES = (baselines, pools, dynamic)
 ENTRY_POINTS = "sugarbench.plugins"
 
 
@@ -31,7 +31,7 @@ def load(plugins: Iterable[Path] = ()) -> None:
 def trainers_in(files: Iterable[Path]) -> list[str]:
     """The methods and pools that these loaded files have registered."""
     paths = {file.resolve() for file in files}
-    homes = {entry.name: sys.modules[entry.target.__module__] for entry in registry.entries("method", "pool")}
+    homes = {entry.name: sys.modules[entry.target.__module__] for entry in registry.entries(*registry.TRAINERS)}
     return [name for name, home in homes.items() if Path(getattr(home, "__file__", "")).resolve() in paths]
 
 

@@ -11,6 +11,7 @@ from torch import Tensor
 
 from ..baselines.pools import Average, Member, Predictor, TrainedPool
 from ..datasets import Dataset
+from ..datasets.motifs import BASES
 from .evaluation import Split
 from .job import MEAN_MEMBER, SINGLE
 from .subgraphs import TrueSubgraphs
@@ -32,6 +33,7 @@ class Reading:
         }
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
         self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
+        self.bases = data.test.fields.get("base")
         self.validate, self.assess = cache(setup.val.score), cache(self._assess)
         self._replays: dict[str, dict[str, Any]] = {}
 
@@ -55,6 +57,18 @@ class Reading:
         each = self.member_scores()
         results[MEAN_MEMBER] = {key: fmean(own[key] for own in each) for key in each[0]} | self._overlap()
         return results, predictions
+
+    @torch.no_grad()
+    def traits_by_base(self) -> dict[str, dict[str, float]]:
+        """The mean of a single model's traits over the test graphs of each shape of base."""
+        if self.bases is None or self.setup.job.trainer.pooled:
+            return {}
+        parts = [self.members[0].model.traits(batch) for batch in self.tests["test"].batches]
+        traits = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
+        shapes = {shape: among for base, shape in enumerate(BASES) if (among := self.bases == base).any()}
+        return {
+            name: {shape: float(own[among].mean()) for shape, among in shapes.items()} for name, own in traits.items()
+        }
 
     def for_predicting(self) -> dict[str, Any]:
         """What, with the weights, rebuilds every read-out without the data. Call it after `read_all`."""

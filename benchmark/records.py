@@ -90,9 +90,9 @@ def all_records(folder: Path) -> list[tuple[Path, Record]]:
 
 
 def export(source: Path, target: Path) -> int:
-    """Copy the records, without weights or predictions. Returns how many."""
+    """Copy the records, without weights or predictions, and the graphs of Figure 5. Returns how many records."""
     require_writable(target, "Choose another folder to export to.")
     whole = all_records(source)
-    for path, _ in whole:
+    for path in (*(path for path, _ in whole), *source.glob("figure*.json")):
         write_text(target / path.relative_to(source), path.read_text(encoding="utf-8"))
     return len(whole)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
 
@@ -12,6 +12,7 @@ from ..datasets.errors import unknown
 from .overrides import read_toml
 
 BUILT_IN = Path(__file__).parent / "tables"
+FIGURES = BUILT_IN / "figures"
 Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
 
 
@@ -45,30 +46,42 @@ class Table(BaseModel):
     name: str  # the stem of the files written
     title: str = "Results"
     rows: list[Annotated[Row, BeforeValidator(lambda row: {"method": row} if isinstance(row, str) else row)]] = []
-    sweep: Sweep | None = None
+    sweep: Annotated[list[Sweep], BeforeValidator(lambda own: own if isinstance(own, list) else [own])] = []
+    figure: Literal["bars", "sweeps", "graphs"] | None = None  # how NAME.png and NAME.pdf show it
     datasets: Names = []
     quick_datasets: Names = []  # the columns at the quick profile, if fewer
-    quick_settings: dict[str, Any] = {}  # and its budget, if smaller
+    other_datasets: Names = []  # the source's further columns, which run only if asked for
+    budget: dict[str, dict[str, Any]] = {}  # by profile, settings that replace its own
     data: dict[str, Any] = {}  # options of the user's own data sets
     measures: Names = Field(["test"], min_length=1)
     profile: str = "paper"
     seeds: list[NonNegativeInt] = []
     settings: dict[str, Any] = {}
-    quoted: int | None = None  # the paper's table to set beside it
+    note: str = ""  # ends every caption
+    quoted: int | str | None = None  # the table of quoted.csv to set beside it
+    quoted_from: str = "Liu et al. 2025"
 
     @property
     def all_rows(self) -> list[Row]:
-        return self.rows + (self.sweep.rows if self.sweep else [])
+        return self.rows + [row for sweep in self.sweep for row in sweep.rows]
 
 
 def built_in_names() -> list[str]:
     return sorted(path.stem.removeprefix("table") for path in BUILT_IN.glob("*.toml"))
 
 
+def figure_names() -> list[str]:
+    return sorted(path.stem.removeprefix("figure") for path in FIGURES.glob("*.toml"))
+
+
 def find_tables(name: str) -> list[Table]:
-    """The tables that `--table NAME` stands for."""
+    """The tables that `--table NAME` stands for. `--figure 3` is the table "figure3"."""
     if name.lower().endswith(".toml"):
         return [read_table(Path(name))]
+    if name.lower().startswith("figure"):
+        if (number := name.lower().removeprefix("figure")) not in figure_names():
+            raise unknown("figure", number, figure_names())
+        return [read_table(FIGURES / f"figure{number}.toml")]
     short, known = name.lower().removeprefix("table"), built_in_names()
     if short != "all" and short not in known:
         raise unknown("table", name, [*known, "all", "FILE.toml"])

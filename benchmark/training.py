@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import count
 from pathlib import Path
@@ -12,17 +12,17 @@ from typing import Any
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from ..baselines import Method, Progress
 from ..baselines.pools import Member, Pool
 from ..baselines.pools.teams import Team, assemble
 from ..baselines.settings import settings_class
-from ..datasets import Dataset, InputError
+from ..datasets import Classification, Dataset, InputError, Task
 from .checkpoints import Checkpoints
 from .evaluation import Split
 from .job import Job
-from .optimizer import Rates, make_optimizer
+from .optimizer import Rates, make_optimizer, set_own_rates
 
 
 class DivergedError(RuntimeError):
@@ -80,6 +80,9 @@ class Setup:
 def require_suitable(job: Job, data: Dataset) -> None:
     lacking = [name for name in job.trainer.method.inputs if name not in data.train.fields]
     lacking += ["true environments"] * (job.is_oracle and data.environment is None)
+    lacking += ["one class per graph"] * (
+        job.trainer.method.needs_classes and not isinstance(data.task, Classification)
+    )
     if lacking:
         raise InputError(f"{job.trainer.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
 
@@ -102,7 +105,7 @@ class Training:
         self.has_parameters = any(True for _ in team.members[0].parameters())
         if not self.has_parameters:  # `prepare` has fitted it, and one validation is all that is left
             self.epochs = 1
-        self._resting: list[torch.nn.Parameter] = []
+        self._resting: list[nn.Parameter] = []
 
     def steps(self, epoch: int) -> Iterator[Tensor]:
         """Train for one epoch, yielding the loss of each step."""
@@ -117,6 +120,7 @@ class Training:
             progress = Progress(epoch, self.epochs, epoch * steps + step, self.epochs * steps)
             if team.members[0].resets_optimizer(progress):
                 self.optimizer.state.clear()
+            set_own_rates(self.optimizer, team.members[0].own_rates(progress))
             self.optimizer.zero_grad()
             loss = team.loss(orders[:, step * size : (step + 1) * size], progress)
             loss.backward()
@@ -126,23 +130,13 @@ class Training:
 
     def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
         """Resume, and yield each epoch once it is trained. The caller's `notes` are saved and restored too."""
-        parts: list[Any] = [*self.team.models, self.optimizer]
-        if saved := checkpoints.restore(name):
-            for part, state in zip(parts, saved["parts"], strict=True):
-                part.load_state_dict(state)
-            notes |= saved["notes"]
-        for epoch in range(saved["epoch"] + 1 if saved else 0, self.epochs):
+        for epoch in checkpoints.epochs(name, self.epochs, [*self.team.models, self.optimizer], notes):
             self.run_epoch(epoch)
             yield epoch
-            checkpoints.offer(name, {"epoch": epoch, "parts": [part.state_dict() for part in parts], "notes": notes})
 
     def run_epoch(self, epoch: int) -> None:
-        if not self.has_parameters:
-            return
-        losses = torch.stack(list(self.steps(epoch)))
-        weights = [parameter.detach().flatten() for model in self.team.models for parameter in model.parameters()]
-        if not torch.cat([losses, *weights]).isfinite().all():
-            raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
+        if self.has_parameters:
+            require_finite(torch.stack(list(self.steps(epoch))), self.team.models, epoch)
 
     def validate(self) -> list[float]:
         return [self.setup.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
@@ -155,6 +149,25 @@ class Training:
             parameter.requires_grad_(False)
 
 
+def require_finite(losses: Tensor, models: Iterable[nn.Module], epoch: int) -> None:
+    weights = [parameter.detach().flatten() for model in models for parameter in model.parameters()]
+    if not torch.cat([losses, *weights]).isfinite().all():
+        raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
+
+
+def is_best(history: dict[str, Any], score: float, task: Task) -> bool:
+    """Add an epoch's validation score to a member's `history`. A tie goes to the earlier epoch."""
+    best = all(task.merit(score) > task.merit(earlier) for earlier in history["curve"])
+    history["curve"].append(score)
+    if best:
+        history["epoch"] = len(history["curve"])
+    return best
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
+
+
 def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None) -> Trained:
     """Each member keeps its epoch with the best validation score, the earliest on a tie.
 
@@ -162,18 +175,14 @@ def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, 
     """
     checkpoints = Checkpoints(stem, setup.device)
     training = setup.start(checkpoints)
-    merit, members = setup.problem.task.merit, training.team.members
+    members = training.team.members
     best: dict[str, Any] = {
         "members": [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates],
         "weights": [{} for _ in members],
     }
     for epoch in training.remaining_epochs(checkpoints, "main", best):
         for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
-            if all(merit(score) > merit(earlier) for earlier in history["curve"]):
-                history["epoch"] = epoch + 1
-                best["weights"][index] = {
-                    name: t.to("cpu", copy=True) for name, t in members[index].state_dict().items()
-                }
-            history["curve"].append(score)
+            if is_best(history, score, setup.problem.task):
+                best["weights"][index] = weights_of(members[index])
         on_epoch((epoch + 1) / training.epochs)
     return Trained(best["weights"], best["members"], checkpoints.seconds)

@@ -1,7 +1,7 @@
 """What a worker does with a job, wherever it runs."""
 
 import platform
-from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from importlib.metadata import version
@@ -13,10 +13,11 @@ from ..baselines.nn import reference_kernels
 from ..datasets import Dataset, InputError, Source
 from .job import Job
 from .machine import describe
-from .reading import Reading
+from .procedures import PROCEDURES
+from .procedures.procedure import Report
 from .records import FORMAT, Record, Store
 from .tensor_files import load, save
-from .training import Setup, Trained, train
+from .training import Trained
 
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
 
@@ -39,16 +40,17 @@ class Order:
         return all(store.find(self.job, readout) for readout in self.readouts)
 
 
-Report = Callable[[float], None]  # takes the share of the job that is done
-
-
 def load_data(job: Job) -> Dataset:
-    return _load(job.source, job.settings["max_train"], job.settings["max_eval"])
+    return _load(job.source, job.settings.get("max_train", 0), job.settings.get("max_eval", 0))
 
 
 @lru_cache(maxsize=2)
 def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
     return source.load().capped(max_train, max_eval)
+
+
+def kernels_for(job: Job) -> AbstractContextManager[None]:
+    return reference_kernels(not job.settings.get("fast", True))
 
 
 def fulfil(order: Order, context: Context, report: Report) -> None:
@@ -58,33 +60,38 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
         raise InputError("The data or the method's file changed during the run. Run the command again.")
     lock = store.out / ".locks" / job.key
     lock.parent.mkdir(parents=True, exist_ok=True)
-    with FileLock(lock), reference_kernels(not job.settings["fast"]):
+    with FileLock(lock), kernels_for(job):
         store.set_aside_damage(job)
         if order.is_done(store):  # by another run that shares the folder
             return
         data = load_data(job)
-        setup = Setup(job, data, context.device)
-        trained, made_with = _saved_weights(job, store) or _train(setup, store, report)
-        reading = Reading(setup, data, trained.weights)
-        readouts, predictions = reading.read_all()
-        save(store.path(job, ".predictions.pt"), predictions)
-        save(store.path(job, ".readouts.pt"), reading.for_predicting())
-        members = [history | scores for history, scores in zip(trained.members, reading.member_scores(), strict=True)]
+        trained, made_with = _saved_weights(job, store) or _train(job, data, context, report)
+        scored = PROCEDURES[job.source.procedure].score(job, data, context.device, trained)
+        save(store.path(job, ".predictions.pt"), scored.predictions)
+        if scored.for_predicting:
+            save(store.path(job, ".readouts.pt"), scored.for_predicting)
+        members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
         record = {"format": FORMAT, "key": job.key, **job.identity, "data_hash": data.content_hash, **made_with}
         record |= {"data_notes": [note.partition(":\n")[0] for note in data.notes]}
-        record |= {"metric": data.task.metric, "higher_is_better": data.task.higher_is_better}
-        store.write(job, record | {"seconds": trained.seconds, "members": members, "readouts": readouts})
+        record |= {
+            "procedure": job.source.procedure,
+            "metric": data.task.metric,
+            "higher_is_better": data.task.higher_is_better,
+        }
+        record |= {"seconds": trained.seconds, "members": members, "readouts": scored.readouts, **scored.more}
+        store.write(job, record)
         store.discard(job, ".failed.log", ".checkpoint", ".partial")
 
 
-def _train(setup: Setup, store: Store, report: Report) -> tuple[Trained, Record]:
-    trained = train(setup, report, store.path(setup.job, ""))
+def _train(job: Job, data: Dataset, context: Context, report: Report) -> tuple[Trained, Record]:
+    store, device = context.store, context.device
+    trained = PROCEDURES[job.source.procedure].train(job, data, device, report, store.path(job, ""))
     made_with = {
         "software": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
-        "device": setup.device.partition(":")[0],
-        "hardware": describe(setup.device),
+        "device": device.partition(":")[0],
+        "hardware": describe(device),
     }
-    save(store.path(setup.job, ".weights.pt"), {"format": FORMAT, "trained": vars(trained), "made_with": made_with})
+    save(store.path(job, ".weights.pt"), {"format": FORMAT, "trained": vars(trained), "made_with": made_with})
     return trained, made_with
 
 

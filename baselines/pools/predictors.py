@@ -9,11 +9,11 @@ from functools import cached_property
 from typing import Any, Literal, Protocol
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import Batch
 
+from ...datasets import Task
 from ..method import Method
 from ..nn import batch_norms, momentum
 
@@ -67,13 +67,10 @@ class TrainedPool:
     training_batches: Callable[[], Iterable[Batch]]  # one shuffled pass of whole training graphs
 
 
-def vote(predictions: Tensor, hard: bool) -> Tensor:
-    """Eq. 8, the mean of [members, graphs, classes]. In a hard vote that mean only breaks ties, as half a ballot."""
+def vote(predictions: Tensor, hard: bool, task: Task) -> Tensor:
+    """Eq. 8, the mean of [members, graphs, outputs]. In a hard vote that mean only breaks ties, as half a ballot."""
     soft = predictions.mean(0)
-    if not hard:
-        return soft
-    ballots = F.one_hot(predictions.argmax(-1), predictions.size(-1)).sum(0)
-    return (ballots + soft / 2) / (len(predictions) + 0.5)
+    return (task.decisions(predictions).sum(0) + soft / 2) / (len(predictions) + 0.5) if hard else soft
 
 
 def merge_scores(scores: Tensor, how: str) -> Tensor:
@@ -89,7 +86,8 @@ class Vote:
     hard: bool = False
 
     def __call__(self, batch: Batch) -> Prediction:
-        return Prediction(vote(torch.stack([member(batch).values for member in self.members]), self.hard))
+        predictions = torch.stack([member(batch).values for member in self.members])
+        return Prediction(vote(predictions, self.hard, self.members[0].model.task))
 
 
 @dataclass(frozen=True)
@@ -104,7 +102,7 @@ class Aggregate:
         own: list[Any] = [member(batch).edge_scores for member in self.members]
         scores = merge_scores(torch.stack(own), self.how)
         predictions = torch.stack([member.given(batch, scores) for member in self.members])
-        return Prediction(vote(predictions, self.hard), scores)
+        return Prediction(vote(predictions, self.hard, self.members[0].model.task), scores)
 
 
 @dataclass(frozen=True)

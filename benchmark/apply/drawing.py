@@ -8,16 +8,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from ...datasets.files import atomic_write
 from ...datasets.molecules.features import parse, rdkit_session
+from ..report.graphs import COLOUR_MAP, draw_edges, layout, spread
 
 PER_ROW = 4
 PANEL = 420, 340  # pixels
-COLOUR_MAP = "Oranges"
-LARGEST_FOR_STRESS_LAYOUT = 300
 
 
 def _panels(weights: NDArray[Any], titles: Sequence[str]) -> list[tuple[str, NDArray[Any]]]:
@@ -25,7 +23,7 @@ def _panels(weights: NDArray[Any], titles: Sequence[str]) -> list[tuple[str, NDA
     if not len(weights):
         return [(title, own) for title, own in zip(titles, weights.T, strict=True)]
     return [
-        (f"{title}; weights {own.min():.3g} to {own.max():.3g}", (own - own.min()) / (np.ptp(own) or 1))
+        (f"{title}; weights {own.min():.3g} to {own.max():.3g}", spread(own))
         for title, own in zip(titles, weights.T, strict=True)
     ]
 
@@ -57,25 +55,13 @@ def draw_molecule(smiles: str, pairs: NDArray[Any], weights: NDArray[Any], title
 
 
 def draw_graph(nodes: int, pairs: NDArray[Any], weights: NDArray[Any], titles: Sequence[str], path: Path) -> None:
-    import networkx as nx
-    from matplotlib import colormaps
-    from matplotlib.collections import LineCollection
     from matplotlib.figure import Figure
 
-    graph = nx.empty_graph(nodes)
-    graph.add_edges_from(pairs.tolist())
-    small = nodes <= LARGEST_FOR_STRESS_LAYOUT and nx.is_connected(graph)
-    layout = nx.kamada_kawai_layout(graph) if small else nx.spring_layout(graph, seed=0)
-    places = np.array([layout[node] for node in range(nodes)])
+    places = layout(nodes, pairs)
     across = min(len(titles), PER_ROW)
     down = math.ceil(len(titles) / across)
     figure = Figure(figsize=(PANEL[0] * across / 100, PANEL[1] * down / 100), layout="constrained")
     for number, (title, shares) in enumerate(_panels(weights, titles), 1):
-        axes = figure.add_subplot(down, across, number, aspect="equal")
-        colours = colormaps[COLOUR_MAP](0.25 + 0.75 * shares)
-        axes.add_collection(LineCollection(list(places[pairs]), colors=colours, linewidths=0.5 + 3 * shares))
-        axes.scatter(places[:, 0], places[:, 1], s=6, c="black", zorder=2)
-        axes.set_title(title, fontsize="small", parse_math=False)
-        axes.set_axis_off()
+        draw_edges(figure.add_subplot(down, across, number, aspect="equal"), places, pairs, shares, title)
     with atomic_write(path) as file:
         figure.savefig(file, format="png", dpi=100)

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from torch import Tensor
 
-from ...datasets import InputError
+from ...datasets import Classification, InputError
 from .drawing import draw_graph, draw_molecule
 from .inputs import Inputs
 from .model import Model
@@ -46,8 +47,7 @@ def weight_rows(model: Model, inputs: Inputs, folder: Path, pictures: int) -> It
                 ]
                 lines[row] = lines[row] or [[number, *blank, ""]]
                 if (pictures := pictures - 1) >= 0:
-                    probabilities = model.predict(graphs.select([place]))[0][0]
-                    titles = [f"class {model.classes[probabilities.argmax()]}, p = {probabilities.max():.2f}", *legends]
+                    titles = [_answer(model, model.predict(graphs.select([place]))[0][0]), *legends]
                     path = folder / f"row-{number}.png"
                     if chunk.smiles:
                         draw_molecule(chunk.smiles[row], pairs, weights, titles, path)
@@ -55,3 +55,9 @@ def weight_rows(model: Model, inputs: Inputs, folder: Path, pictures: int) -> It
                         draw_graph(int(graphs.node_counts[place]), pairs, weights, titles, path)
         for row in sorted(lines):
             yield from lines[row]
+
+
+def _answer(model: Model, values: Tensor) -> str:
+    if isinstance(model.problem.task, Classification):
+        return f"class {model.classes[values.argmax()]}, p = {values.max():.2f}"
+    return f"predicted {values[0]:.3g}" if len(values) == 1 else "all labels"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from ...datasets import GraphSet, load_dataset
+from ...datasets import GraphSet, InputError, find_source
 from ...datasets.molecules.features import featurise
 from ...datasets.molecules.own import SHEET
 from ...datasets.molecules.sheet import read_sheet
@@ -34,10 +34,16 @@ class Inputs:
 
 def read_inputs(name: str, smiles_column: str | None, data_dir: Path | None) -> Inputs:
     if not re.fullmatch(SHEET, name, re.IGNORECASE):
-        data = load_dataset(name, data_dir)
+        source = find_source(name, data_dir)
+        if source.procedure == "links":
+            raise InputError(f"{name} is one graph over time, and has no graphs to label. Give another data set.")
+        data = source.load()
         rows = list(range(len(data.test)))
-        labels = [[data.class_names[y]] for y in data.test.y.tolist()]
-        return Inputs(["label"], len(rows), iter([Chunk(rows, labels, None, data.test, rows, {})]))
+        if data.test.y.is_floating_point():
+            header, labels = list(data.class_names), [[f"{own:g}" for own in y] for y in data.test.y.tolist()]
+        else:
+            header, labels = ["label"], [[data.class_names[y]] for y in data.test.y.tolist()]
+        return Inputs(header, len(rows), iter([Chunk(rows, labels, None, data.test, rows, {})]))
 
     sheet = read_sheet(Path(name).expanduser(), smiles_column)
     smiles = sheet.smiles

@@ -14,7 +14,7 @@ from torch import Tensor
 from ...baselines import SubgraphMethod
 from ...baselines.pools import Average, Member, Predictor, TrainedPool
 from ...baselines.settings import settings_class
-from ...datasets import GraphSet, InputError, Problem
+from ...datasets import Classification, GraphSet, InputError, Problem
 from ...datasets.own_graphs import pack
 from ...datasets.tasks import TASKS
 from .. import plugins
@@ -44,14 +44,17 @@ class Model:
     def predict(self, graphs: Any) -> tuple[Tensor, Tensor | None]:
         """For a list of PyG graphs: probabilities [graphs, classes] and, for a pool, the disagreement [graphs].
 
-        That is the standard deviation, over all members, of the probability of the predicted class.
+        That is the standard deviation, over all members, of the probability of the predicted class. Other tasks
+        give a probability or a number for each label, and the mean of those deviations.
         """
         parts, spreads = [], []
         for batch in self._batches(graphs):
             parts.append(values := self.predictor(batch).values)
             if len(self.members) > 1:
                 deviations = torch.stack([member(batch).values for member in self.members]).std(0, correction=0)
-                spreads.append(deviations.gather(1, values.argmax(1, keepdim=True)).squeeze(1))
+                if isinstance(self.problem.task, Classification):
+                    deviations = deviations.gather(1, values.argmax(1, keepdim=True))
+                spreads.append(deviations.mean(1))
         return torch.cat(parts).cpu(), torch.cat(spreads).cpu() if spreads else None
 
     @torch.no_grad()
@@ -90,7 +93,12 @@ def load_model(
     recipe = Recipe.named(method)
     if recipe.readout == MEAN_MEMBER:
         raise InputError(f"{method!r} is a mean of scores, and predicts nothing. Try {recipe.trainer.name}+ens.")
-    path, record = _choose(recipe, Path(out), dataset, seed)
+    return rebuild(recipe, *_choose(recipe, Path(out), dataset, seed), device)
+
+
+def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
+    if (procedure := record.get("procedure", "splits")) != "splits":
+        raise InputError(f"{path.name} is a run of the {procedure} procedure, which labels no graph. Choose another.")
     weights, reading = (load(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
     stale = record["versions"] | recipe.trainer.versions != record["versions"]
     if not weights or not reading or stale or (recipe.trainer.pooled and recipe.readout not in reading["readouts"]):

@@ -5,13 +5,17 @@ from typing import Any
 
 from tqdm import tqdm
 
+from ...datasets import Classification, Regression
 from .inputs import Inputs
 from .model import Model
 
 
 def prediction_rows(model: Model, inputs: Inputs) -> Iterator[list[Any]]:
     """The header, then each input row with its answer. `problem`, the last column, is empty for a readable row."""
-    answer = ["prediction", *(f"p_{name}" for name in model.classes), *["disagreement"] * (len(model.members) > 1)]
+    task = model.problem.task
+    has_classes, prefix = isinstance(task, Classification), "predicted_" if isinstance(task, Regression) else "p_"
+    answer = ["prediction"] * has_classes + [prefix + name for name in model.classes]
+    answer += ["disagreement"] * (len(model.members) > 1)
     taken = {name.casefold() for name in ("row", *answer, "problem")}
     yield [
         "row",
@@ -26,7 +30,8 @@ def prediction_rows(model: Model, inputs: Inputs) -> Iterator[list[Any]]:
                 probabilities, disagreement = model.predict(chunk.graphs)
                 spreads = [[]] * len(chunk.kept) if disagreement is None else disagreement.unsqueeze(1).tolist()
                 for row, own, spread in zip(chunk.kept, probabilities.tolist(), spreads, strict=True):
-                    answers[row] = [model.classes[own.index(max(own))], *(f"{p:.6f}" for p in own + spread), ""]
+                    chosen = [model.classes[own.index(max(own))]] * has_classes
+                    answers[row] = [*chosen, *(f"{p:.6f}" for p in own + spread), ""]
             for row, (number, cells) in enumerate(zip(chunk.numbers, chunk.cells, strict=True)):
                 yield [number, *cells, *answers[row]]
             bar.update(len(chunk.cells))

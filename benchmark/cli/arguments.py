@@ -43,7 +43,7 @@ def parse(argv: list[str]) -> Namespace:
     _table(parser)
     _modes(parser)
     args = parser.parse_args(argv)
-    if not (args.table or args.datasets or args.list):
+    if not (args.table or args.figure or args.datasets or args.list):
         parser.error("say what to make, such as --table 1 --profile quick")
     if args.trials and not args.tune:
         parser.error("--trials only applies with --tune")
@@ -58,9 +58,13 @@ def data_options(args: Namespace) -> dict[str, Any]:
 
 
 def _table(parser: ArgumentParser) -> None:
-    add = parser.add_argument_group("what to make").add_argument
-    add("--table", metavar="NAME", help="1, 2, controls, subgraphs, all, or FILE.toml")
-    add("--profile", type=str.lower, choices=PROFILES, help="the budget (default: paper, which takes hours on a CPU)")
+    group = parser.add_argument_group("what to make")
+    add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
+    either("--figure", metavar="N", help="3, 4, 5 or 6, as PNG and PDF")
+    either("--table", metavar="NAME", help="1, 2, another name that --list shows, all, or FILE.toml")
+    add(
+        "--profile", type=str.lower, choices=PROFILES, help="the budget (default: the table's; for 1 and 2 it is paper)"
+    )
     add("--methods", metavar="NAME", help="these rows, in place of the table's", **SEVERAL)
     add("--add", metavar="NAME", help="these rows, after the table's", **SEVERAL)
     add("--datasets", metavar="NAME", help="these columns: names, CSV files, or OGB or TU folders", **SEVERAL)

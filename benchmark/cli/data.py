@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tabulate import tabulate
 
-from ...datasets import Dataset, InputError, Request, Source, dataset_names
+from ...datasets import Classification, Dataset, InputError, Request, Source, dataset_names
 from .. import plugins
 from ..table import find_tables
 from .arguments import data_options
@@ -19,7 +19,7 @@ def data(args: Namespace) -> int:
     if not names and action != "list":
         raise InputError(f"Say which data set to {action}, such as ec50-assay, or 'all'.")
     if names in ([], ["all"]):
-        names = [name for number in "12" for name in find_tables(number)[0].datasets]
+        names = list(dict.fromkeys(name for table in find_tables("all") for name in table.datasets))
     sources = [Request(name, args.data_dir, data_options(args)).source for name in names]
     if action == "list":
         print(tabulate([(s.name, _status(s), s.provenance.status) for s in sources], ["Data set", "Status", "Data"]))
@@ -47,11 +47,19 @@ def _description(source: Source, data: Dataset | None) -> str:
         "metric": data.task.metric,
         "features": f"{problem.node_features} per node, {problem.edge_features} per edge",
     }
+    classes = data.class_names if isinstance(data.task, Classification) else ()
     sizes = [
-        (name, len(s), s.node_counts.mean(), s.edge_counts.mean(), *s.y.bincount(minlength=data.task.outputs).tolist())
+        (
+            name,
+            len(s),
+            s.node_counts.mean(),
+            s.edge_counts.mean(),
+            *(int((s.y == y).sum()) for y in range(len(classes))),
+        )
         for name, s in data.splits.items()
     ]
-    header = ["Split", "Graphs", "Mean nodes", "Mean edges", *(f"Class {name}" for name in data.class_names)]
+    unit = "Snapshots, with the past" if source.procedure == "links" else "Graphs"
+    header = ["Split", unit, "Mean nodes", "Mean edges", *(f"Class {name}" for name in classes)]
     return "\n\n".join(
         [tabulate(facts.items(), tablefmt="plain"), tabulate(sizes, header, floatfmt=".1f"), *data.notes]
     )

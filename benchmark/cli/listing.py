@@ -1,6 +1,7 @@
 """`--list`."""
 
 from argparse import Namespace
+from collections.abc import Collection
 from dataclasses import fields
 
 from tabulate import tabulate
@@ -12,15 +13,19 @@ from ...datasets import dataset_names
 from .. import plugins
 from ..job import MEAN_MEMBER, Recipe
 from ..profiles import PROFILES
-from ..table import built_in_names
+from ..table import built_in_names, figure_names
 
 
 def show(args: Namespace) -> int:
     plugins.load(args.plugin)
     trainers = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
+    of_links = sorted(registry.entries("link method"), key=lambda entry: entry.name)
     sections = {
         "Methods and pools, with their own settings (a data set may change the defaults)": [
-            (entry.name, f"{entry.summary}\n{_own_settings(entry.name)}") for entry in trainers
+            (entry.name, f"{entry.summary}\n{_own_settings(entry.name, names(Settings))}") for entry in trainers
+        ],
+        "Methods for links over time, with all their settings": [
+            (entry.name, f"{entry.summary}\n{_own_settings(entry.name, ())}") for entry in of_links
         ],
         "Named rows": [(entry.name, entry.summary) for entry in registry.entries("row")],
         "Read-outs, to put after any method or pool, as in irm+ens": [
@@ -32,6 +37,7 @@ def show(args: Namespace) -> int:
             ("layers", ", ".join(LAYERS)),
             ("data sets", ", ".join(dataset_names())),
             ("tables", ", ".join(built_in_names())),
+            ("figures", ", ".join(figure_names())),
             ("profiles", ", ".join(PROFILES)),
         ],
     }
@@ -39,6 +45,6 @@ def show(args: Namespace) -> int:
     return 0
 
 
-def _own_settings(name: str) -> str:
+def _own_settings(name: str, common: Collection[str]) -> str:
     own = [entry for cls in Recipe.named(name).trainer.settings_classes for entry in fields(cls)]
-    return " ".join(f"{entry.name}={entry.default}" for entry in own if entry.name not in names(Settings))
+    return " ".join(f"{entry.name}={entry.default}" for entry in own if entry.name not in common)

@@ -61,7 +61,8 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         data_options(args),
     )
     slurm = None if args.slurm is None else dict(args.slurm)
-    return Experiment.of(args.table, choices, args.out, args.plugin, args.reuse, args.device, args.workers, slurm)
+    table = f"figure{args.figure}" if args.figure else args.table
+    return Experiment.of(table, choices, args.out, args.plugin, args.reuse, args.device, args.workers, slurm)
 
 
 def _train(args: Namespace, experiment: Experiment, needs: Sequence[tuple[Job, str]]) -> int:

@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 
+from ...baselines import registry
 from ...datasets import InputError
 from .. import contracts, plugins, records
 from ..machine import find_devices
@@ -11,6 +12,10 @@ def check(args: Namespace) -> int:
     plugins.load([args.file])
     if not (names := plugins.trainers_in([args.file])):
         raise InputError(f'{str(args.file)!r} registers no method or pool. Put @register("name") above your class.')
+    if of_links := [name for name in names if registry.find(name, *registry.TRAINERS).kind == "link method"]:
+        raise InputError(
+            f"The contracts are for methods on graphs. Try {of_links[0]} with --table dida --profile smoke."
+        )
     failures = 0
     for name in names:
         for contract, breach in contracts.check(name):

@@ -10,7 +10,9 @@ from ...datasets import Source
 from ...datasets.source import Provenance
 from ..plan import Plan
 
-METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC"}
+METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC", "micro-f1": "micro-F1"}
+METRICS["rmse"] = "RMSE (in the labels' unit, and lower is better)"
+SVM = "Pretrained on all graphs without labels, and scored by a 10-fold SVM whose C is chosen by 5 inner folds: {}."
 
 
 def protocol(plan: Plan, results: pd.DataFrame) -> str:
@@ -29,6 +31,12 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
     return " ".join(sentences)
 
 
+def of_plot(first: str, plan: Plan, results: pd.DataFrame) -> str:
+    lacking = len(plan.runs) - len(results)
+    short = [f"Incomplete: {lacking} of {len(plan.runs)} runs have no record."] * bool(lacking)
+    return " ".join([first, protocol(plan, results), *data(plan, plan.columns, results), *short])
+
+
 def _differences(plan: Plan) -> list[Provenance]:
     return list(dict.fromkeys(column.provenance for column in plan.columns if column.provenance.difference))
 
@@ -42,7 +50,7 @@ def heading(plan: Plan, column: Source) -> str:
 
 
 def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[str]:
-    """How the data of `columns` differs from the paper's, how a user's was split, and what was left out."""
+    """How the data of `columns` differs from the paper's, how it was split or scored, and what was left out."""
     sentences = [
         f"({letter}) This data is {own.status}: {own.difference}."
         for letter, own in zip(ascii_lowercase, _differences(plan), strict=False)
@@ -52,7 +60,12 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
         f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
     ]
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
-    return sentences + [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
+    sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
+    if by_svm := [column.label for column in columns if column.procedure == "svm"]:
+        sentences.append(SVM.format(", ".join(by_svm)))
+    if plan.not_run:
+        sentences.append(f"Not run: {', '.join(column.label for column in plan.not_run)}.")
+    return sentences + [plan.table.note] * bool(plan.table.note)
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:

@@ -6,11 +6,13 @@ import pandas as pd
 
 from ...datasets.files import write_text
 from ..plan import Plan
-from .quoted import quoted_grid
+from .bars import plot_bars
+from .quoted import quoted_grids
 from .render import latex, markdown
 from .results import to_csv
 from .scores import score_grid
 from .sweep import plot_sweep
+from .traits import plot_traits
 from .uncertainty import cost_grid, significance_grid
 
 
@@ -23,9 +25,9 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
         f"{name}.tex": latex(title, grids),
         f"{name}.csv": to_csv(results),
     }
-    quoted = quoted_grid(plan, results)
+    quoted = quoted_grids(plan, results)
     for suffix, render in (("md", markdown), ("tex", latex)):
-        texts[f"{name}-vs-paper.{suffix}"] = render(f"{title}, beside the paper", [quoted]) if quoted else None
+        texts[f"{name}-vs-paper.{suffix}"] = render(f"{title}, beside the paper", quoted) if quoted else None
     extras = [grid for grid in (significance_grid(plan, results), cost_grid(plan, results)) if grid]
     texts[f"{name}-uncertainty.md"] = markdown(f"{title} (uncertainty and cost)", extras)
     for file, text in texts.items():
@@ -33,4 +35,6 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
             (out / file).unlink(missing_ok=True)  # an earlier run's would no longer match the table
         else:
             write_text(out / file, text)
-    return [out / file for file, text in texts.items() if text is not None] + plot_sweep(plan, results, out)
+    written = [out / file for file, text in texts.items() if text is not None]
+    written += plot_bars(plan, results, out) if plan.table.figure == "bars" else []
+    return written + plot_sweep(plan, results, out) + plot_traits(plan, results, out)

@@ -1,47 +1,66 @@
-"""Our means beside those that Liu et al. 2025 print."""
+"""Our means beside the published ones."""
 
+from collections.abc import Mapping
 from pathlib import Path
 
 import pandas as pd
 
+from ...datasets import Source
 from ..job import Recipe
+from ..measures import MEASURES
 from ..plan import Plan
 from . import captions
 from .render import Cell, Grid
 from .scores import MISSING, Summary, average, summaries
 
 QUOTED = Path(__file__).with_name("quoted.csv")
+NOT_COMPARABLE = ("a substitute", "your own")
 
 
-def quoted_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
-    frame = pd.read_csv(QUOTED)
-    paper = frame[frame.table == plan.table.quoted].set_index(["method", "dataset"])["mean"].to_dict()
-    ours = summaries(plan, results, "test")
-    named = [column for column in plan.columns if any(column.name == dataset for _, dataset in paper)]
-    columns = [column for column in named if column.provenance.status not in ("a substitute", "your own")]
+def quoted_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
+    """One for each measure that has quoted numbers."""
+    frame = pd.read_csv(QUOTED, dtype={"table": str})
+    by_measure = frame[frame.table == str(plan.table.quoted)].groupby("measure", sort=False)
+    quotes = {str(measure): own.set_index(["method", "dataset"])["mean"].to_dict() for measure, own in by_measure}
+    grids = (_grid(plan, results, measure, quotes[measure]) for measure in plan.table.measures if measure in quotes)
+    return [grid for grid in grids if grid]
+
+
+def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[str, str], float]) -> Grid | None:
+    ours, quoted = summaries(plan, results, measure), {dataset for _, dataset in paper}
+    left_out = [c for c in plan.columns if c.name in quoted and c.provenance.status in NOT_COMPARABLE]
+    own = [c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))]
+    columns = own + [column for column in plan.not_run if column.name in quoted]
+    names = {n: Recipe.named(row.method).name for n, row in enumerate(plan.rows) if not (row.settings or row.variant)}
+    rows = {n: [paper.get((name, column.name)) for column in columns] for n, name in names.items()}
+    rows = {n: theirs for n, theirs in rows.items() if any(theirs)}
+    if not rows:
+        return None
+    averaged = own == columns and all(map(all, rows.values())) and results.higher_is_better.nunique() < 2
     body = []
-    for number, row in enumerate(plan.rows):
-        name = Recipe.named(row.method).name
-        if columns and not (row.settings or row.variant) and all((name, column.name) in paper for column in columns):
-            pairs = [(ours.get((number, column.name)), Summary(paper[name, column.name])) for column in columns]
-            means = average([own for own, _ in pairs]), average([theirs for _, theirs in pairs])
-            body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in (*pairs, means))])
-    caption = (
-        "Each cell is our mean test score / the mean quoted from Liu et al. 2025 (ours minus quoted). The quoted Avg "
-        "is the mean of the quoted cells, as some of the paper's averages are misprinted. "
-    ) + captions.protocol(plan, results)
-    if left_out := [column.label for column in named if column not in columns]:
-        caption += f" Left out, since their data is a substitute that cannot be compared: {', '.join(left_out)}."
-    caption = " ".join([caption, *captions.data(plan, columns, results)])
-    return (
-        Grid(caption, ["Method", *(captions.heading(plan, column) for column in columns), "Avg"], body)
-        if body
-        else None
-    )
+    for number, means in rows.items():
+        mine = [ours.get((number, column.name)) for column in columns]
+        theirs = [None if mean is None else Summary(mean) for mean in means]
+        pairs = [*zip(mine, theirs, strict=True), *[(average(mine), average(theirs))] * averaged]
+        body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in pairs)])
+    header = ["Method", *(captions.heading(plan, column) for column in own), *(c.label for c in columns[len(own) :])]
+    sentences = _caption(plan, results, measure, averaged, left_out) + captions.data(plan, own, results)
+    return Grid(" ".join(sentences), header + ["Avg"] * averaged, body)
+
+
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, left_out: list[Source]) -> list[str]:
+    sentences = [
+        f"{MEASURES[measure].description}. Each cell is our mean / the mean quoted from {plan.table.quoted_from} "
+        f"(ours minus quoted), with {MISSING} for a number that is lacking."
+    ]
+    sentences += ["The quoted Avg is the mean of the quoted cells, not the average printed there."] * averaged
+    sentences.append(captions.protocol(plan, results))
+    if left_out:
+        labels = ", ".join(column.label for column in left_out)
+        sentences.append(f"Left out, since their data is a substitute that cannot be compared: {labels}.")
+    return sentences
 
 
 def _beside(ours: Summary | None, quoted: Summary | None) -> Cell:
-    assert quoted is not None
-    if ours is None:
-        return Cell(f"{MISSING} / {quoted}")
-    return Cell(f"{ours.mean:.2f}{ours.mark} / {quoted} ({ours.mean - quoted.mean:+.2f})")
+    mine = f"{ours.mean:.2f}{ours.mark}" if ours else MISSING
+    return Cell(f"{mine} / {quoted or MISSING}" + (f" ({ours.mean - quoted.mean:+.2f})" if ours and quoted else ""))

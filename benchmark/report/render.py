@@ -58,7 +58,7 @@ def latex(title: str, grids: Sequence[Grid]) -> str:
         body = _tabulate(grid, escape_latex, 1, "latex_raw")
         for rule in (r"\toprule", r"\midrule", r"\bottomrule"):
             body = body.replace(r"\hline", rule, 1)
-        heading = re.sub(r"^Table \d+: ", "", title if title.endswith(("?", ".")) else f"{title}.")
+        heading = re.sub(r"^(Table|Figure) \d+: ", "", title if title.endswith(("?", ".")) else f"{title}.")
         tables.append(TABLE % (escape_latex(f"{heading} {grid.caption}"), body))
     return PREAMBLE + "".join(tables) + "\n\\end{document}\n"
 

@@ -10,6 +10,7 @@ from ..measures import MEASURES
 from ..plan import Plan
 from . import captions
 from .render import Cell, Grid
+from .results import direction
 
 MISSING = "–"
 
@@ -52,11 +53,13 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
     columns = [c for c in plan.columns if any(c.name == name for _, name in cells) or c.name not in set(results.column)]
     if not rows or not columns:
         return None
-    lines = [[cells.get((row, column.name)) for column in columns] for row in rows]
-    lines = [[*line, average(line)] for line in lines]
-    directions = set(results.higher_is_better) if measure in ("test", "val") else {True}
-    sign = 0 if not MEASURES[measure].ranked or len(directions) != 1 else 1 if directions.pop() else -1
-    styled = zip(*(_ranked(column, sign) for column in zip(*lines, strict=True)), strict=True)
+    names, ranked = [column.name for column in columns], MEASURES[measure].ranked
+    lines = [[cells.get((row, name)) for name in names] for row in rows]
+    signs = [direction(results, measure, [name]) for name in names]
+    if overall := direction(results, measure, names):  # an error and an accuracy have no average
+        lines, signs = [[*line, average(line)] for line in lines], [*signs, overall]
+    by_column = zip(zip(*lines, strict=True), signs, strict=True)
+    styled = zip(*(_ranked(column, sign * ranked) for column, sign in by_column), strict=True)
 
     body, heading = [], ""
     for row, line in zip(rows, styled, strict=True):
@@ -65,9 +68,11 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
             heading = own
         body.append([Cell(plan.label(row)), *line])
     short = any(not cell or cell.mark for line in lines for cell in line)
-    caption = _caption(plan, results, measure, ranked=bool(sign), short=short)
+    caption = _caption(plan, results, measure, ranked, short)
     caption = " ".join([caption, *captions.data(plan, columns, results)])
-    return Grid(caption, ["Method", *(captions.heading(plan, column) for column in columns), "Avg"], body)
+    return Grid(
+        caption, ["Method", *(captions.heading(plan, column) for column in columns), *["Avg"] * bool(overall)], body
+    )
 
 
 def _heading(plan: Plan, row: int) -> str:
@@ -86,7 +91,11 @@ def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
 
 
 def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool, short: bool) -> str:
-    metric = captions.metrics(plan, results) if measure in ("test", "val") else ""
+    metric = (
+        captions.metrics(plan, results.dropna(subset=measure))
+        if MEASURES[measure].of_task and measure in results
+        else ""
+    )
     sentences = [MEASURES[measure].description + (f": {metric}." if metric else "."), captions.protocol(plan, results)]
     if len(plan.seeds) > 1:
         sentences.append("Cells are the mean ± sample standard deviation over seeds.")

@@ -1,40 +1,44 @@
 """The plot of a sweep."""
 
+from collections.abc import Sequence
+from itertools import product
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
-from ...datasets.files import atomic_write
 from ..measures import MEASURES
 from ..plan import Plan
-
-COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
-MARKERS = "osD^vPX"
+from . import captions
+from .plotting import COLOURS, MARKERS, panels, save
 
 
 def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
-    """A panel per data set and a line per method. The values are evenly spaced, in the order given."""
-    from matplotlib.figure import Figure
-
-    sweep, measure = plan.table.sweep, plan.table.measures[0]
-    if sweep is None or measure not in results:
+    """A panel per sweep and data set, and a line per method."""
+    table, measure = plan.table, plan.table.measures[0]
+    if not table.sweep or measure not in results:
         return []
-    place = {n: sweep.values.index(row.settings[sweep.setting]) for n, row in enumerate(plan.rows) if row in sweep.rows}
-    results = results.assign(place=results.row.map(place)).dropna(subset=["place", measure])
-    figure = Figure(figsize=(4.5 * len(plan.columns), 3.6), layout="constrained")
-    for axes, column in zip(figure.subplots(1, len(plan.columns), squeeze=False)[0], plan.columns, strict=True):
-        for n, (method, runs) in enumerate(results[results.column == column.name].groupby("method", sort=False)):
-            points = runs.groupby("place")[measure].agg(["mean", "std"])
-            colour, marker = COLOURS[n % len(COLOURS)], MARKERS[n % len(MARKERS)]
-            axes.errorbar(points.index, points["mean"], points["std"], label=method, c=colour, marker=marker, capsize=3)
-        axes.set_xticks(range(len(sweep.values)), map(str, sweep.values), parse_math=False)
-        axes.set_title(column.label, parse_math=False)
+    across = len(table.sweep) * len(plan.columns)
+    figure, (line,) = panels(1, across, sharey=len(plan.columns) == 1)
+    for axes, (column, sweep) in zip(line, product(plan.columns, table.sweep), strict=True):
+        own = {n: row.settings[sweep.setting] for n, row in enumerate(plan.rows) if row in sweep.rows}
+        runs = results[results.column == column.name]
+        place = runs.row.map({n: sweep.values.index(value) for n, value in own.items()})
+        draw_lines(axes, runs.assign(place=place, series=runs.method, value=runs[measure]), sweep.values)
+        axes.set_title(captions.heading(plan, column), parse_math=False)
         axes.set(xlabel=sweep.setting, ylabel=MEASURES[measure].description if measure in ("test", "val") else measure)
-        if axes.has_data():
-            axes.legend()
-    figure.supxlabel(f"Mean ± sample deviation of {len(plan.seeds)} seeds, profile {plan.profile}", fontsize="small")
-    paths = [out / f"{plan.table.name}-sweep.{kind}" for kind in ("png", "pdf")]
-    for path in paths:
-        with atomic_write(path) as file:
-            figure.savefig(file, format=path.suffix[1:], dpi=150)
-    return paths
+    caption = captions.of_plot(f"{table.title}. Points are the mean ± sample deviation over seeds.", plan, results)
+    return save(figure, caption, out / (table.name if table.figure == "sweeps" else f"{table.name}-sweep"))
+
+
+def draw_lines(axes: Any, runs: pd.DataFrame, ticks: Sequence[Any]) -> None:
+    """`runs` has the columns series, place (among the evenly spaced `ticks`) and value."""
+    lines = runs.dropna(subset=["place", "value"]).groupby("series", sort=False)
+    for n, (name, own) in enumerate(lines):
+        points = own.groupby("place").value.agg(["mean", "std"])
+        places = points.index + 0.06 * (n - (len(lines) - 1) / 2)  # apart, so that error bars do not hide each other
+        colour, marker = COLOURS[n % len(COLOURS)], MARKERS[n % len(MARKERS)]
+        axes.errorbar(places, points["mean"], points["std"], label=name, c=colour, marker=marker, capsize=3)
+    axes.set_xticks(range(len(ticks)), map(str, ticks), parse_math=False)
+    if axes.has_data():
+        axes.legend()

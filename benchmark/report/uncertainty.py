@@ -10,6 +10,7 @@ from scipy.stats import ttest_ind
 from ..measures import MEASURES
 from ..plan import Plan
 from .render import Cell, Grid
+from .results import direction
 from .scores import MISSING
 
 LEVEL = 0.05
@@ -32,7 +33,7 @@ def holm(p: pd.Series) -> pd.Series:
 
 def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     measure = plan.table.measures[0]
-    if measure not in results or not MEASURES[measure].ranked or results.higher_is_better.nunique() != 1:
+    if measure not in results or not MEASURES[measure].ranked:
         return None
     columns = []
     for merits, sign in _samples(plan, results):
@@ -57,13 +58,11 @@ def comparison_grid(plan: Plan, results: pd.DataFrame, own: int) -> Grid:
 def _samples(plan: Plan, results: pd.DataFrame) -> list[tuple[pd.Series, int]]:
     """For each column and for Avg: the scores by row and seed, times the sign that makes more better, and that sign."""
     measure, names = plan.table.measures[0], [column.name for column in plan.columns]
-    sign = 1 if measure not in ("test", "val") or results.higher_is_better.all() else -1
-    by_seed = sign * results.reindex(columns=["row", "seed", "column", measure]).pivot(
-        index=["row", "seed"], columns="column", values=measure
-    ).reindex(columns=names)
-    return [
-        (sample.dropna(), sign) for sample in (*(by_seed[name] for name in names), by_seed.mean(axis=1, skipna=False))
-    ]
+    by_seed = results.reindex(columns=["row", "seed", "column", measure])
+    by_seed = by_seed.pivot(index=["row", "seed"], columns="column", values=measure).reindex(columns=names)
+    samples = [(by_seed[name], direction(results, measure, [name])) for name in names]
+    samples.append((by_seed.mean(axis=1, skipna=False), direction(results, measure, names)))
+    return [(sign * sample.dropna(), sign) for sample, sign in samples if sign]
 
 
 def _against(merits: pd.Series, reference: int | None) -> dict[int | None, tuple[float, float]]:
@@ -90,7 +89,7 @@ def _grid(plan: Plan, columns: Sequence[dict[int | None, Cell]], rows: Iterable[
         "one there is no test."
     )
     body = [[Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)] for row in rows]
-    return Grid(caption, ["Method", *(column.label for column in plan.columns), "Avg"], body)
+    return Grid(caption, ["Method", *[*(column.label for column in plan.columns), "Avg"][: len(columns)]], body)
 
 
 def cost_grid(plan: Plan, results: pd.DataFrame) -> Grid:

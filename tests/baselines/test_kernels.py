@@ -1,5 +1,8 @@
 """Each compiled kernel against its plain-PyTorch reference, on seeded random inputs."""
 
+import os
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -71,6 +74,14 @@ def edge_mlp(i):
     return kernels.edge_mlp, [i.x, *weights, i.batch.edge_index, i.nodes, member_edges(i.batch, i.nodes)]
 
 
+def pair_dots(i):
+    return kernels.pair_dots, [*(leaf(i.batch.num_nodes, 2, i.width) for _ in "ab"), i.batch.edge_index]
+
+
+def pair_sums(i):
+    return kernels.pair_sums, [leaf(i.batch.num_edges, 2), leaf(i.batch.num_nodes, 2, i.width), i.batch.edge_index]
+
+
 def pooling(how):
     def case(i):  # rounded, so that maxima tie; the last graph has no nodes
         return kernels.pool, [i.x.detach().round().requires_grad_(), i.batch.batch, i.batch.num_graphs + 1, how]
@@ -79,7 +90,7 @@ def pooling(how):
     return case
 
 
-CASES = [linear, gcn, gin, normalise, gcn_stack, edge_mlp, *map(pooling, ("sum", "mean", "max"))]
+CASES = [linear, gcn, gin, normalise, gcn_stack, edge_mlp, pair_dots, pair_sums, *map(pooling, ("sum", "mean", "max"))]
 
 
 def evaluate(case, seed, reference, second=False):
@@ -157,3 +168,21 @@ def test_edge_weights_of_the_wrong_length_are_refused():
 
 def test_compiled_code_is_cached_outside_the_package():
     assert not Path(add_product.stats.cache_path).resolve().is_relative_to(ROOT.resolve() / "baselines")
+
+
+FINGERPRINT = """
+import torch
+from sugarbench.baselines.nn import BatchNorm
+torch.manual_seed(0)
+x = torch.randn(700, 32, requires_grad=True)
+out = BatchNorm(32, relu=True)(x)
+out.square().sum().backward()
+print(out.tolist(), x.grad.tolist())
+"""
+
+
+@pytest.mark.slow
+def test_a_process_that_compiles_rounds_as_one_that_loads(tmp_path):
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    cold, warm = (subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=environment) for _ in range(2))
+    assert list(tmp_path.rglob("*.nbc")) and hash(cold) == hash(warm)

@@ -17,7 +17,7 @@ from sugarbench.baselines.pools.sugar import similarity, unit_range
 from sugarbench.baselines.pools.teams import StackedTeam, Team
 from sugarbench.benchmark.contracts import LATE
 from sugarbench.benchmark.optimizer import make_optimizer
-from sugarbench.datasets import load_dataset
+from sugarbench.datasets import Classification, load_dataset
 
 
 def flat(model):
@@ -171,12 +171,12 @@ def test_mean_and_maximum_pick_different_edges():
 
 def test_soft_and_hard_votes_disagree():
     predictions = torch.tensor([[[0.9, 0.1]], [[0.4, 0.6]], [[0.4, 0.6]]])
-    assert vote(predictions, hard=False)[0, 0] == pytest.approx(0.567, abs=1e-3)
-    assert vote(predictions, hard=True).argmax() == 1
+    assert vote(predictions, False, Classification(2))[0, 0] == pytest.approx(0.567, abs=1e-3)
+    assert vote(predictions, True, Classification(2)).argmax() == 1
 
 
 def test_a_tied_hard_vote_goes_to_the_likelier_class():
-    assert vote(torch.tensor([[[0.6, 0.4]], [[0.1, 0.9]]]), hard=True).argmax() == 1
+    assert vote(torch.tensor([[[0.6, 0.4]], [[0.1, 0.9]]]), True, Classification(2)).argmax() == 1
 
 
 @pytest.mark.parametrize("name", ["ciga", "gsat", "cal", "disc"])

@@ -14,7 +14,7 @@ import torch
 
 from helpers import ROOT, job_for, setup_for, smoke
 from sugarbench.baselines import registry
-from sugarbench.benchmark import checkpoints, work
+from sugarbench.benchmark import checkpoints
 from sugarbench.benchmark.records import Store
 from sugarbench.benchmark.training import Training, train
 from sugarbench.benchmark.work import Context, Order, fulfil
@@ -115,7 +115,9 @@ def test_all_state_survives_a_break_after_every_epoch(tmp_path, monkeypatch, nam
 
 def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     calls = []
-    monkeypatch.setattr(work, "train", lambda *arguments: calls.append(None) or train(*arguments))
+    monkeypatch.setattr(
+        "sugarbench.benchmark.training.train", lambda *arguments: calls.append(None) or train(*arguments)
+    )
     order = Order(job_for("erm", epochs=1, max_train=96, max_eval=48), frozenset(["model"]))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: fulfil(order, Context(Store(tmp_path)), lambda share: None), range(2)))

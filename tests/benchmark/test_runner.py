@@ -10,7 +10,7 @@ from sugarbench.baselines import register_readout
 from sugarbench.baselines.pools import Member, Vote
 from sugarbench.baselines.source_hash import source_hash
 from sugarbench.benchmark import job as job_module
-from sugarbench.benchmark import plugins, runner, work
+from sugarbench.benchmark import plugins, runner
 from sugarbench.benchmark.training import DivergedError, Training, train
 from sugarbench.benchmark.work import Order
 
@@ -36,7 +36,7 @@ def records(out):
 
 
 def forbid_training(monkeypatch):
-    monkeypatch.setattr(work, "train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr("sugarbench.benchmark.training.train", lambda *_: pytest.fail("trained again"))
 
 
 def test_workers_change_no_result_and_failures_stop_nothing(tmp_path, scratch_registry):

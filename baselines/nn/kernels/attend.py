@@ -1,0 +1,72 @@
+"""Attention along a list of pairs (i, j), with several heads. Neither twin builds a [pairs, heads, d] tensor.
+
+pair_dots(a, b, pairs)   a_i·b_j for each pair and head: 2 × [rows, heads, d], [2, pairs] -> [pairs, heads]
+pair_sums(w, b, pairs)   Σ w·b_j over the pairs of each i: [pairs, heads], [rows, heads, d] -> [rows, heads, d]
+"""
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from .bridge import ZERO, Array, Kernel, jit, require, require_indices
+
+
+def dots_reference(a: Tensor, b: Tensor, pairs: Tensor) -> Tensor:
+    return (a.index_select(0, pairs[0]) * b.index_select(0, pairs[1])).sum(2)
+
+
+def sums_reference(w: Tensor, b: Tensor, pairs: Tensor) -> Tensor:
+    return torch.zeros_like(b).index_add(0, pairs[0], w.unsqueeze(2) * b.index_select(0, pairs[1]))
+
+
+@jit
+def _dots(a: Array, b: Array, first: Array, second: Array) -> Array:
+    out = np.empty((len(first), a.shape[1]), np.float32)
+    for p in range(len(first)):
+        i, j = np.uint64(first[p]), np.uint64(second[p])
+        for head in range(a.shape[1]):
+            total = ZERO
+            for k in range(a.shape[2]):
+                total += a[i, head, k] * b[j, head, k]
+            out[p, head] = total
+    return out
+
+
+@jit
+def _sums(w: Array, b: Array, first: Array, second: Array) -> Array:
+    out = np.zeros_like(b)
+    for p in range(len(first)):
+        i, j = np.uint64(first[p]), np.uint64(second[p])
+        for head in range(b.shape[1]):
+            weight = w[p, head]
+            for k in range(b.shape[2]):
+                out[i, head, k] += weight * b[j, head, k]
+    return out
+
+
+@jit
+def dots_forward(a: Array, b: Array, pairs: Array) -> tuple[Array]:
+    require(a.shape == b.shape)
+    require_indices(pairs, len(a))
+    return (_dots(a, b, pairs[0], pairs[1]),)
+
+
+@jit
+def dots_backward(grad: Array, wanted: Array, a: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
+    return _sums(grad, b, pairs[0], pairs[1]), _sums(grad, a, pairs[1], pairs[0])
+
+
+@jit
+def sums_forward(w: Array, b: Array, pairs: Array) -> tuple[Array]:
+    require(w.shape == (pairs.shape[1], b.shape[1]))
+    require_indices(pairs, len(b))
+    return (_sums(w, b, pairs[0], pairs[1]),)
+
+
+@jit
+def sums_backward(grad: Array, wanted: Array, w: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
+    return _dots(grad, b, pairs[0], pairs[1]), _sums(w, grad, pairs[1], pairs[0])
+
+
+pair_dots = Kernel(dots_reference, dots_forward, dots_backward)
+pair_sums = Kernel(sums_reference, sums_forward, sums_backward)
