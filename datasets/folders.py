@@ -30,7 +30,7 @@ def folder_source(name: str, *, split: str | None = None, label_column: str | No
     if sum(file.stat().st_size for file in files) > MAX_FILE_BYTES:
         raise InputError(f"{name!r} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB. Use a part of it.")
     label = path.resolve().name.partition(".")[0]
-    return Source(label.lower(), label, lambda: _build(path, split), 1, options={"split": split}, checksums=checksums)
+    return Source(label.lower(), label, lambda: _build(path, split), 2, options={"split": split}, checksums=checksums)
 
 
 def _build(path: Path, split: str) -> Dataset:

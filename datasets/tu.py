@@ -1,5 +1,6 @@
 """Sets of TUDataset (Morris et al. 2020): split at random, split by size, or whole for the SVM procedure."""
 
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -102,17 +103,26 @@ def tu_files(folder: Path) -> list[Path]:
     prefix = edges[0].name.removesuffix("A.txt")
     return [
         edges[0],
-        *sorted(file for file in edges[0].parent.iterdir() if file.name.startswith(prefix) and file != edges[0]),
+        *sorted(
+            file
+            for file in edges[0].parent.iterdir()
+            if file.name.startswith(prefix) and file.suffix == ".txt" and file != edges[0]
+        ),
     ]
 
 
 def read_tu(folder: Path, shown: Path) -> GraphSet:
     from torch_geometric.io import read_tu_data
 
-    edges = tu_files(folder)[0]
+    files = tu_files(folder)
+    name = files[0].name.removesuffix("_A.txt")
     try:
-        data, slices, _ = read_tu_data(str(edges.parent), edges.name.removesuffix("_A.txt"))
-        graph = np.loadtxt(edges.with_name(edges.name.replace("_A.txt", "_graph_indicator.txt")), np.int64)
+        with tempfile.TemporaryDirectory() as scratch:
+            for file in files:  # PyG fails on a blank line, and drops a last line that has no line break
+                lines = file.read_text(encoding="utf-8-sig").splitlines()
+                Path(scratch, file.name).write_text("".join(f"{line}\n" for line in lines if line.strip()))
+            data, slices, _ = read_tu_data(scratch, name)
+            graph = np.loadtxt(Path(scratch, f"{name}_graph_indicator.txt"), np.int64)
     except (OSError, ValueError, IndexError, RuntimeError) as error:
         raise InputError(f"Cannot read the TU set {shown} ({error}). Check that its files are whole.") from None
     nodes, edge_counts = np.bincount(graph - 1), slices["edge_index"].diff().numpy()

@@ -102,6 +102,10 @@ def ogb_split(files: Sequence[Path], rows: int) -> list[str | None]:
                 if not word.isdigit() or int(word) >= rows or names[int(word)]:
                     raise InputError(f"Line {line} of {path} is not an unused row number below {rows}. Get it again.")
                 names[int(word)] = name
+    if None in names:  # a row that was added would shift the numbers of all below it
+        raise InputError(
+            f"{files[0]} and its two siblings leave out {names.count(None)} of the {rows} rows. Get them again."
+        )
     return names
 
 

@@ -1,5 +1,6 @@
 """The TU, OGB, MNIST-75sp and dynamic sets by name, on small imitations of their files."""
 
+import gzip
 import shutil
 from pathlib import Path
 
@@ -38,6 +39,22 @@ def test_packing_and_line_endings_change_nothing_but_an_edit_does(tmp_path):
     (folder / "MUTAG_graph_labels.txt").unlink()
     with pytest.raises(InputError, match=r"one file that ends in _graph_labels\.txt"):
         find_source("tu-mutag", folder.parent)
+
+
+@pytest.mark.parametrize("save", [str.rstrip, "\ufeff{}\n \n".format])
+def test_a_tu_files_ends_change_no_graph(tmp_path, save):
+    folder = published.tu_folder(tmp_path, "MUTAG")
+    clean = find_source("tu-mutag-svm", tmp_path).build()
+    for file in folder.iterdir():
+        file.write_text(save(file.read_text()), encoding="utf-8")
+    assert find_source("tu-mutag-svm", tmp_path).build().content_hash == clean.content_hash
+
+
+def test_a_row_outside_the_split_is_refused(tmp_path):
+    with gzip.open(published.clintox(tmp_path) / "mapping" / "mol.csv.gz", "at") as file:
+        file.write("1,0,CCO,added\n")
+    with pytest.raises(InputError, match="leave out 1 of the 161 rows"):
+        load_dataset("ogbg-molclintox", tmp_path)
 
 
 def test_a_download_of_unknown_checksum_keeps_the_key_that_it_had_before(tmp_path, monkeypatch):
