@@ -43,8 +43,13 @@ def describe(device: str) -> str:
     if device != "cpu":
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")
-    model = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
-    return model[1] if model else platform.processor()
+    return cpu_model(info.read_text() if info.exists() else "") or platform.processor()
+
+
+def cpu_model(cpuinfo: str) -> str:
+    """With the family and model numbers, since virtual machines give one name to CPUs that round differently."""
+    fields = dict(re.findall(r"^(model name|cpu family|model)\s*: (.*)", cpuinfo, re.MULTILINE))
+    return "{model name} (family {cpu family}, model {model})".format_map(fields) if len(fields) == 3 else ""
 
 
 @contextmanager

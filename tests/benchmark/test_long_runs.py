@@ -15,6 +15,7 @@ import torch
 from helpers import ROOT, job_for, setup_for, smoke
 from sugarbench.baselines import registry
 from sugarbench.benchmark import checkpoints
+from sugarbench.benchmark.machine import cpu_model
 from sugarbench.benchmark.records import Store
 from sugarbench.benchmark.training import Training, train
 from sugarbench.benchmark.work import Context, Order, fulfil
@@ -150,6 +151,13 @@ def test_a_job_that_diverges_is_logged_and_the_rest_go_on(tmp_path):
     finished = smoke(tmp_path, "--methods", "erm", "irm", "--seeds", 1, "--set", "erm.lr=1e30")
     (log,) = tmp_path.glob("records/*/erm-*.failed.log")
     assert (finished.code, "not finite" in log.read_text(), len(list(tmp_path.rglob("irm-*.json")))) == (1, True, 1)
+
+
+def test_records_tell_apart_cpus_of_one_name():
+    listing = "processor\t: 0\ncpu family\t: {}\nmodel\t\t: {}\nmodel name\t: AMD EPYC\nstepping\t: 1\n\n" * 2
+    assert cpu_model(listing.format(25, 1, 25, 1)) == "AMD EPYC (family 25, model 1)"
+    assert cpu_model(listing.format(26, 2, 26, 2)) == "AMD EPYC (family 26, model 2)"
+    assert cpu_model("processor\t: 0\nCPU part\t: 0xd0c\n") == ""
 
 
 def test_workers_share_the_devices_in_turn():
