@@ -50,8 +50,8 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
 
 def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, left_out: list[Source]) -> list[str]:
     sentences = [
-        f"{MEASURES[measure].description}. Each cell is our mean / the mean quoted from {plan.table.quoted_from} "
-        f"(ours minus quoted), with {MISSING} for a number that is lacking."
+        f"{MEASURES[measure].description}. Each cell is our mean / the quoted mean (ours minus quoted), with {MISSING} "
+        f"for a number that is lacking. Numbers are quoted from {plan.table.quoted_from}."
     ]
     sentences += ["The quoted Avg is the mean of the quoted cells, not the average printed there."] * averaged
     sentences.append(captions.protocol(plan, results))
