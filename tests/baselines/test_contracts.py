@@ -12,9 +12,10 @@ from helpers import assert_close, awkward_data, job_for, setup_for
 from sugarbench.baselines import registry
 from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member
+from sugarbench.baselines.pools.teams import Team
 from sugarbench.benchmark import contracts
 from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training import Setup, train
+from sugarbench.benchmark.training import Setup, Training, train
 from sugarbench.datasets import load_dataset
 
 METHODS = [entry.name for entry in registry.entries("method")]
@@ -83,7 +84,8 @@ def test_no_method_is_erm_in_disguise():
 
 def pin(name):
     """A paper-profile key, and the loss at the fifth step of an epoch past the warm-ups."""
-    training = setup_for(name, load_dataset("spmotif-0.9").capped(160, 12)).start()
+    settings = {"pretrain_epochs": 0} if name == "idgcl" else {}  # its pretraining has a pin of its own
+    training = setup_for(name, load_dataset("spmotif-0.9").capped(160, 12), **settings).start()
     if not training.has_parameters:
         out = training.team.members[0].apply_to(training.team.train)
         return {
@@ -99,6 +101,24 @@ def test_keys_and_losses_are_pinned(name):
     found, pinned = pin(name), json.loads(PINS.read_text()).get(name)
     assert pinned, f"add to {PINS.name}: {json.dumps({name: found})}"
     assert found == {"key": pinned["key"], "loss": pytest.approx(pinned["loss"], rel=2e-3)}
+
+
+def test_idgcls_pretraining_is_pinned():
+    """Apart from the head, whose loss after pretraining differs by 1% between CPUs.
+
+    A bias before a BatchNorm has no true gradient, so Adam moves it by the sign of rounding errors. That cancels in
+    training, and shows once the statistics are frozen.
+    """
+    setup, losses = setup_for("idgcl", load_dataset("spmotif-0.9").capped(160, 12)), []
+
+    def fit(helper, epochs):
+        training = Training(setup, Team([helper], setup.train), epochs, "helper")
+        losses.extend(float(loss) for epoch in range(epochs) for loss in training.steps(epoch))
+
+    model = setup.new_model()
+    torch.manual_seed(setup.job.stream("preparation"))
+    model.prepare(setup.train, fit)
+    assert losses == pytest.approx([3.0611, 3.0941, 2.9052, 2.8365, 2.8202], rel=2e-3)
 
 
 @pytest.mark.cuda
