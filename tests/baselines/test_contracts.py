@@ -4,6 +4,7 @@ import json
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 import torch
@@ -12,10 +13,9 @@ from helpers import assert_close, awkward_data, job_for, setup_for
 from sugarbench.baselines import registry
 from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member
-from sugarbench.baselines.pools.teams import Team
 from sugarbench.benchmark import contracts
 from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training import Setup, Training, train
+from sugarbench.benchmark.training import Setup, train
 from sugarbench.datasets import load_dataset
 
 METHODS = [entry.name for entry in registry.entries("method")]
@@ -109,15 +109,9 @@ def test_idgcls_pretraining_is_pinned():
     A bias before a BatchNorm has no true gradient, so Adam moves it by the sign of rounding errors. That cancels in
     training, and shows once the statistics are frozen.
     """
-    setup, losses = setup_for("idgcl", load_dataset("spmotif-0.9").capped(160, 12)), []
-
-    def fit(helper, epochs):
-        training = Training(setup, Team([helper], setup.train), epochs, "helper")
-        losses.extend(float(loss) for epoch in range(epochs) for loss in training.steps(epoch))
-
-    model = setup.new_model()
-    torch.manual_seed(setup.job.stream("preparation"))
-    model.prepare(setup.train, fit)
+    with mock.patch("sugarbench.benchmark.training.require_finite") as epochs:  # it is given each epoch's losses
+        setup_for("idgcl", load_dataset("spmotif-0.9").capped(160, 12)).start()
+    losses = [float(loss) for epoch in epochs.call_args_list for loss in epoch.args[0]]
     assert losses == pytest.approx([3.0611, 3.0941, 2.9052, 2.8365, 2.8202], rel=2e-3)
 
 
