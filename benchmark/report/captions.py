@@ -12,14 +12,18 @@ from ..plan import Plan
 
 METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC", "micro-f1": "micro-F1"}
 METRICS["rmse"] = "RMSE (in the labels' unit, and lower is better)"
-SVM = "Pretrained on all graphs without labels, and scored by a 10-fold SVM whose C is chosen by 5 inner folds: {}."
+SELECTION = "Selection: each model's best epoch, and a pool's members, by validation score alone."
+SVM = (
+    "Pretrained on all graphs without labels, with no epoch selected, and scored by a 10-fold SVM whose C is chosen "
+    "by 5 inner folds: {}."
+)
 
 
 def protocol(plan: Plan, results: pd.DataFrame) -> str:
     sentences = [
         f"{len(plan.seeds)} seed{'s' * (len(plan.seeds) > 1)} ({', '.join(map(str, plan.seeds))}).",
         f"Profile: {plan.profile} ({_budget(plan)}).",
-        "Selection: each model's best epoch, and a pool's members, by validation score alone.",
+        *[SELECTION] * any(column.procedure != "svm" for column in plan.columns),
         _tuning(plan),
     ]
     if plan.given:
