@@ -1,6 +1,7 @@
 """The entry point. Nothing heavy is imported before the arguments are known to be good."""
 
 import logging
+import os
 import sys
 from argparse import Namespace
 from collections.abc import Sequence
@@ -8,7 +9,7 @@ from importlib import import_module
 
 from .arguments import parse
 
-INTERRUPTED = 130
+INTERRUPTED, PIPE_CLOSED = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -32,7 +33,12 @@ def _run(args: Namespace) -> int:
     module, _, function = args.command.partition(".")
     command = getattr(import_module(f".{module}", __package__), function)
     try:
-        return command(args)
+        code = command(args)
+        sys.stdout.flush()
+        return code
+    except BrokenPipeError:  # the reader, such as `head`, has had enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or the flush at exit would fail too
+        return PIPE_CLOSED
     except InputError as error:
         print(f"Error: {error}", file=sys.stderr)
         return 2

@@ -132,6 +132,13 @@ def test_help_does_not_import_torch():
     assert "torch" not in finished.stderr
 
 
+def test_a_reader_that_stops_early_is_no_error():
+    command = [sys.executable, ROOT / "run_all.py", "--list"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        process.stdout.close()
+        assert (process.stderr.read(), process.wait()) == ("", 141)
+
+
 def test_setup_lists_every_package():
     config = configparser.ConfigParser()
     config.read(ROOT / "setup.cfg")
