@@ -10,6 +10,7 @@ import threading
 import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
 from multiprocessing.connection import Connection, wait
@@ -81,7 +82,8 @@ class _Worker:
             self.process.start()
             theirs.close()
         self.share.value = 0
-        self.connection.send((task, order))
+        with suppress(ConnectionError):  # it has just died, which `receive` reports
+            self.connection.send((task, order))
         return self.connection
 
     def receive(self, order: Order) -> Outcome:

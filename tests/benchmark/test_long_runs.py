@@ -163,3 +163,19 @@ def test_records_tell_apart_cpus_of_one_name():
 def test_workers_share_the_devices_in_turn():
     workers = Workers(5, ["cuda:0", "cuda:1"], Context(Store(Path())))
     assert [worker.context.device for worker in workers.workers] == ["cuda:0", "cuda:1"] * 2 + ["cuda:0"]
+
+
+def test_a_worker_that_dies_as_it_is_sent_a_job_fails_that_job_alone():
+    class Fatal:
+        def __reduce__(self):  # runs after the worker was seen alive, and before the job is written to it
+            worker.process.kill()
+            worker.process.join()
+            return int, ()
+
+    echo = "{}".format
+    with Workers(1, ["cpu"], Context(Store(Path()))) as workers:
+        (worker,) = workers.workers
+        lost, after = workers.map(echo, [Fatal(), "next"])
+
+    assert "The worker died with exit code -9" in lost.error
+    assert after.value == "next"
