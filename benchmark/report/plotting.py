@@ -45,6 +45,7 @@ def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: S
         axes.bar(places, bars["mean"], width, yerr=bars["std"], label=name, **look)
         axes.scatter(own.group.map(places) + width / 4, own.value, s=8, c="white", edgecolors="black", lw=0.6, zorder=3)
     axes.set_xticks(range(len(groups)), groups, parse_math=False)
+    axes.set_xlim(-0.6, len(groups) - 0.4)  # also where the outer groups have no runs
 
 
 def save(figure: Figure, caption: str, stem: Path) -> list[Path]:

@@ -30,6 +30,12 @@ def test_figures_3_and_4_read_the_same_pools():
     assert third == fourth
 
 
+def test_groups_without_runs_keep_their_room():
+    _, ((axes,),) = panels(1, 1)
+    grouped_bars(axes, pd.DataFrame({"group": ["b"], "series": "s", "value": 1.0}), ["a", "b", "c"], ["s"])
+    assert axes.get_xlim() == pytest.approx((-0.6, 2.6))
+
+
 def test_bars_show_the_mean_and_deviation():
     runs = pd.DataFrame({"group": [*"bbba"], "series": "s", "value": [1.0, 2, 3, 7]})
     axes = panels(1, 1)[1][0, 0]
