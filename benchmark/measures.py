@@ -23,7 +23,11 @@ MEASURES = {
     "kept": Measure("Members kept by the read-out", ranked=False),
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),
     "edge_precision": Measure("Precision (%) among each test graph's k best edges, k being its number of true edges"),
-    "both_motifs": Measure("Test graphs (%) whose top-r subgraph holds more than half the edges of both motifs"),
+    "both_motifs": Measure(
+        "Test graphs (%) whose top-r subgraph holds more than half the edges of both motifs. A larger r holds more, "
+        "and GALA's default of 1 keeps every edge",
+        ranked=False,
+    ),
     "one_motif": Measure(
         "Test graphs (%) whose top-r subgraph holds more than half the edges of just one of two motifs", ranked=False
     ),
