@@ -1,7 +1,7 @@
 """Fan et al. 2022, Debiasing Graph Neural Networks via Learning Disentangled Causal Substructure."""
 
 from dataclasses import dataclass, replace
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from pydantic import NonNegativeFloat
@@ -21,10 +21,13 @@ class DisCSettings(Settings):
 
     swap_weight: NonNegativeFloat = setting(10.0, grid=(1, 10, 15))
     q: Share = 0.7
+    # One W for the batch, as in the authors' code, or the paper's W for each graph. With the latter, the causal head
+    # trains only on the bias head's mistakes, and learns the opposite of the truth where those are label noise.
+    weighting: Literal["batch", "graph"] = setting("batch", grid=("batch", "graph"), unkeyed_at="graph")
 
 
 def conflict_weights(bias_losses: Tensor, causal_losses: Tensor) -> Tensor:
-    """W = sg[CE(z_b)/(CE(z_b) + CE(z_c))], high where the bias misleads: [graphs], [graphs] -> [graphs]."""
+    """W = sg[CE(z_b)/(CE(z_b) + CE(z_c))], high where the bias misleads. It has the shape of the losses."""
     return (bias_losses / (bias_losses + causal_losses + 1e-8)).detach()
 
 
@@ -63,7 +66,10 @@ class DisC(SubgraphMethod):
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
         causal, bias, y, q = out.embedding, out.extra["bias"], batch.y, self.settings.q
         causal_losses, bias_losses = self.task.losses(out.logits, y), self._bias_losses(causal, bias, y)
-        weights = conflict_weights(bias_losses, causal_losses)
+        if self.settings.weighting == "batch":
+            weights = conflict_weights(bias_losses.mean(), causal_losses.mean())
+        else:
+            weights = conflict_weights(bias_losses, causal_losses)
         losses = {"risk": (weights * causal_losses).mean(), "bias": generalised_cross_entropy(bias_losses, q).mean()}
         if 2 * progress.epoch >= progress.epochs:
             swap = torch.randperm(len(y), device=y.device)

@@ -21,7 +21,7 @@ class WarmupSettings(EnvironmentSettings):
 
 @dataclass(frozen=True)
 class IRMSettings(WarmupSettings):
-    penalty: NonNegativeFloat = setting(100.0, grid=(0.1, 1, 10, 100))
+    penalty: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1, 10))
 
 
 class WarmedUp(ERM):
@@ -48,7 +48,11 @@ def scale_derivative(task: Task, logits: Tensor, y: Tensor) -> Tensor:
 
 
 def irm_penalty(delta: Tensor, environments: Environments) -> Tensor:
-    """mean_e (mean_{i∈e} δ_i)². DomainBed's product of two half-batch means is unbiased, but can be negative."""
+    """mean_e (mean_{i∈e} δ_i)². DomainBed's product of two half-batch means is unbiased, but can be negative.
+
+    The square is biased by Var δ/n. With a few graphs per environment, a weight as large as DomainBed's 100
+    therefore only punishes confident logits, and the model never fits.
+    """
     return environments.average(environments.means(delta).square())
 
 

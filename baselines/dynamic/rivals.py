@@ -19,7 +19,7 @@ from .network import MOST_SNAPSHOTS
 
 @dataclass(frozen=True)
 class IRMSettings(LinkSettings):
-    penalty: NonNegativeFloat = setting(100.0, grid=(0.1, 1, 10, 100))
+    penalty: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1, 10))
 
 
 @dataclass(frozen=True)
