@@ -41,6 +41,10 @@ class EIIL(IRM):
 
     settings: EIILSettings
 
+    @classmethod
+    def reads_environments(cls) -> bool:
+        return False  # it infers its own
+
     def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:
         reference = ERM(self.settings, self.problem)
         fit(reference, self.settings.scaled(self.settings.reference_epochs))

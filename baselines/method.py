@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import torch
 from torch import Tensor, nn
+from torch.optim.swa_utils import AveragedModel
 
 from ..datasets import GraphSet, Problem
 from ..datasets.source import Procedure
@@ -55,14 +57,30 @@ class Trainable(nn.Module):
         """Whether `batch.env` holds the true environments. Otherwise it is a fixed coin flip per graph."""
         return getattr(settings, "environments", False)
 
+    @classmethod
+    def reads_environments(cls) -> bool:
+        """Whether it uses the runner's `batch.env`, so that a caption must say what that holds."""
+        functions = [member for owner in cls.__mro__ for member in vars(owner).values() if inspect.isfunction(member)]
+        return any("env" in inspect.unwrap(function).__code__.co_names for function in functions)
+
+    def is_selectable(self, epoch: int) -> bool:
+        """Whether validation may keep the weights after this epoch, counted from 0. If none may, the last are kept.
+
+        By default any may, but for those before a PyTorch `AveragedModel` among its parts has begun to average.
+        """
+        return all(part.n_averaged > 0 for part in self.modules() if isinstance(part, AveragedModel))
+
+    def after_step(self, progress: Progress) -> None:
+        """Called without gradients after each step of the optimiser, as for an average of weights."""
+
     def resets_optimizer(self, progress: Progress) -> bool:
         """Whether Adam forgets its moments before this step."""
         return False
 
 
 class Method(Trainable):
-    """Required: `forward`. Optional: `loss`, the hooks `prepare`, `frozen`, `own_rates`, `resets_optimizer` and
-    `traits`, and the annotation `settings`, which names the method's own settings class. State belongs in buffers.
+    """Required: `forward`. Optional: `loss`, the hooks, and the annotation `settings`, which names the method's own
+    settings class. State belongs in buffers.
     """
 
     settings: Settings

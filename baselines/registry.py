@@ -6,10 +6,10 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from ..datasets import InputError
+from ..datasets.code_hash import Code, code_of, file_of, stamped
 from ..datasets.errors import unknown
 from .method import Method, Trainable
 from .nn import LAYERS
-from .source_hash import source_hash
 
 T = TypeVar("T")
 Kind = Literal["method", "pool", "link method", "read-out", "row", "layer"]
@@ -22,8 +22,13 @@ class Entry:
     name: str
     target: Any  # a class, a read-out's function, or a row's "TRAINER+READOUT"
     label: str
-    version: int | str
+    declared_version: int | None
+    code: Code  # as it was when the entry was made
     needs_edge_scores: bool = False
+
+    @property
+    def version(self) -> int | str:
+        return stamped(self.declared_version, self.code)
 
     @property
     def summary(self) -> str:
@@ -35,11 +40,11 @@ _ENTRIES: dict[str, Entry] = {}
 
 
 def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
-    """Register a method or a pool. Without a `version`, its source is hashed, so an edit makes a new record."""
+    """Register a method or a pool. Its code is hashed, so an edit makes a new record."""
 
     def add(cls: type[T]) -> type[T]:
         kind: Kind = "method" if issubclass(cls, Method) else "link method" if issubclass(cls, Trainable) else "pool"
-        _add(Entry(kind, _checked(name), cls, label or name, source_hash(cls) if version is None else version))
+        _add(Entry(kind, _checked(name), cls, label or name, version, _code(cls, version)))
         return cls
 
     return add
@@ -49,8 +54,7 @@ def register_readout(name: str, version: int | None = None, needs_edge_scores: b
     """Register a function from a `TrainedPool` to a `Predictor`."""
 
     def add(read: T) -> T:
-        stamp = source_hash(read) if version is None else version
-        _add(Entry("read-out", f"+{_checked(name)}", read, name, stamp, needs_edge_scores))
+        _add(Entry("read-out", f"+{_checked(name)}", read, name, version, _code(read, version), needs_edge_scores))
         return read
 
     return add
@@ -62,7 +66,7 @@ def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
     def add(cls: Any) -> Any:
         if _checked(name) in LAYERS:
             raise InputError(f"The layer {name!r} is already registered. Choose another name.")
-        _add(Entry("layer", f"layer={name.lower()}", cls, name, source_hash(cls) if version is None else version))
+        _add(Entry("layer", f"layer={name.lower()}", cls, name, version, _code(cls, version)))
         LAYERS[name.lower()] = cls
         return cls
 
@@ -71,7 +75,7 @@ def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
 
 def register_row(name: str, meaning: str, label: str) -> None:
     """Give "TRAINER+READOUT" a name of its own."""
-    _add(Entry("row", _checked(name), meaning, label, 0))
+    _add(Entry("row", _checked(name), meaning, label, 0, {}))
 
 
 def entries(*kinds: Kind) -> list[Entry]:
@@ -85,9 +89,28 @@ def find(name: str, *kinds: Kind) -> Entry:
     return entry
 
 
-def versions(cls: type) -> dict[str, int | str]:
-    """The version of `cls` and of every registered class that it builds on."""
-    return {entry.name: entry.version for entry in entries(*TRAINERS) if entry.target in cls.__mro__}
+def lineage(cls: type) -> list[Entry]:
+    """The entries of `cls` and of every registered class that it builds on."""
+    return [entry for entry in entries(*TRAINERS) if entry.target in cls.__mro__]
+
+
+def registered_names() -> list[str]:
+    return list(_ENTRIES)
+
+
+def forget(name: str) -> None:
+    entry = _ENTRIES.pop(name, None)
+    if entry and entry.kind == "layer":
+        del LAYERS[entry.label.lower()]
+
+
+def _code(definition: Any, version: int | None) -> Code:
+    if version is None and file_of(definition) is None:
+        raise InputError(
+            f"{definition.__name__} is not in a file, so an edit of it cannot be noticed. "
+            "Move it to one, or register it with version=1 and raise that with every edit."
+        )
+    return code_of(definition)
 
 
 def _checked(name: str) -> str:

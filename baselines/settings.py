@@ -95,6 +95,12 @@ def keyed(cls: Any, values: Mapping[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if value != frozen[name]}
 
 
+def restored(cls: Any, stored: Mapping[str, Any]) -> Any:
+    """The settings of a trained model. One that was added since has the value at which it changes nothing."""
+    added = {entry.name: entry.metadata.get("unkeyed_at", MISSING) for entry in fields(cls)}
+    return cls(**{name: value for name, value in added.items() if value is not MISSING} | dict(stored))
+
+
 def _convert(cls: Any, name: str, value: Any) -> Any:
     try:
         return _adapter(cls, name).validate_python(value)

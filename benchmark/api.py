@@ -44,9 +44,11 @@ def run_table(
     files = [Path(path) for path in _listed(plugins)]
     experiment = Experiment.of(str(table), choices, Path(out), files, _listed(reuse), device, workers, None)
     experiment.require_out()
-    orders = experiment.runner.missing(experiment.needs)
+    experiment.require_own_files()
+    orders = experiment.missing(experiment.needs)
     failed = experiment.runner.run(orders) if orders else 0
-    results = pd.concat([experiment.report(plan)[0] for plan in experiment.plans], ignore_index=True)
+    experiment.remember()
+    results = pd.concat([experiment.report(plan).results for plan in experiment.plans], ignore_index=True)
     if failed:
         raise RuntimeError(f"{failed} of {len(orders)} jobs failed. Their logs and the other records are in {out}.")
     return results.drop(columns=INTERNAL)

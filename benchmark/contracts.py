@@ -4,6 +4,7 @@ import traceback
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import torch
@@ -11,6 +12,7 @@ from torch import Tensor
 
 from ..baselines import Method, Progress, SubgraphMethod
 from ..baselines.nn import edge_graph, reference_kernels
+from ..baselines.pools import Pool
 from ..baselines.pools.teams import total_loss
 from ..datasets import Dataset, Request, load_dataset
 from .job import Recipe
@@ -40,15 +42,20 @@ class Subject:
         data = with_fingerprints(data or load_dataset(DATASET).capped(4 * GRAPHS, GRAPHS))
         training = Setup(job, data, device).start()
         training.run_epoch(0)
-        self.team, self.model = training.team, training.team.members[0].requires_grad_()
+        training.thaw()
+        self.team, self.model = training.team, training.team.members[0]
         self.batch, self.unseen = self.team.train.batch(range(GRAPHS)), data.val.only(*self.model.inputs).to(device)
 
     def gradient(self, loss: Tensor, part: torch.nn.Module | None = None) -> Tensor:
-        parameters = list((part or self.model).parameters())
+        parameters = _trainable(self.model if part is None else part)
         if not loss.requires_grad:
             return torch.zeros(1)
         found = torch.autograd.grad(loss, parameters, retain_graph=True, materialize_grads=True)
         return torch.cat([gradient.flatten() for gradient in found])
+
+
+def _trainable(module: torch.nn.Module) -> list[Tensor]:
+    return [parameter for parameter in module.parameters() if parameter.requires_grad]
 
 
 def _require(holds: object, explanation: str) -> None:
@@ -73,16 +80,35 @@ def every_term_has_a_gradient(subject: Subject) -> None:
             subject.gradient(term).any(),
             f"The loss term {name!r} moves no parameter. Look for detach(), item() or torch.tensor(...) in it.",
         )
-    if type(model).loss is not Method.loss:
+    # A frozen copy, such as an average of the weights, differs from ERM without any change to the gradient.
+    has_frozen_part = len(_trainable(model)) < len(list(model.parameters()))
+    if type(model).loss is not Method.loss and not has_frozen_part:
         plain = subject.gradient(model.task.loss(out.logits, batch.y))
         _require(not torch.equal(subject.gradient(total), plain), "The loss has exactly the gradient of ERM's.")
+
+
+def the_joint_loss_has_a_gradient(subject: Subject) -> None:
+    team, pool = subject.team, subject.team.pool
+    if pool is None or type(pool).loss is Pool.loss:
+        return
+    for model in team.models:
+        model.train()
+    with mock.patch.object(pool, "loss", wraps=pool.loss) as calls:
+        team.loss(np.tile(np.arange(GRAPHS), (len(team.members), 1)), LATE)
+    _require(calls.called, "The pool's loss is never called. Its members must share batches and give edge scores.")
+    for name, term in pool.loss(*calls.call_args.args).items():
+        _require(term.dim() == 0 and term.isfinite(), f"The joint loss term {name!r} is not one finite number.")
+        _require(
+            subject.gradient(term, torch.nn.ModuleList(team.models)).any(),
+            f"The joint loss term {name!r} has no gradient. Look for detach(), item() or a comparison in it.",
+        )
 
 
 def every_network_learns(subject: Subject) -> None:
     model, batch = subject.model.train(), subject.batch
     loss = total_loss(model.loss(model(batch), batch, LATE))
     for name, part in model.named_children():
-        if any(True for _ in part.parameters()):
+        if _trainable(part):
             _require(
                 subject.gradient(loss, part).any(),
                 f"The network {name!r} gets no gradient. A mask must weight the messages, not only select them.",
@@ -150,6 +176,7 @@ def tensors_follow_their_input(subject: Subject) -> None:
 
 CONTRACTS: list[Callable[[Subject], None]] = [
     every_term_has_a_gradient,
+    the_joint_loss_has_a_gradient,
     every_network_learns,
     prediction_ignores_its_batch,
     prediction_ignores_edge_order,
@@ -166,6 +193,8 @@ def check(name: str) -> Iterator[tuple[str, str | None]]:
         yield "it trains for a few steps", traceback.format_exc(limit=-3)
         return
     for contract in CONTRACTS:
+        if contract is the_joint_loss_has_a_gradient and subject.team.pool is None:
+            continue
         try:
             contract(subject)
             breach = None

@@ -3,12 +3,24 @@
 import copy
 
 import torch
+from torch import Tensor
 
 from ..baselines.pools import Prediction, Predictor
 from ..datasets import GraphSet, Task
 from .machine import clock
 
 BATCH_SIZE = 256  # changes no prediction
+
+
+class DivergedError(RuntimeError):
+    pass
+
+
+def require_finite(predictions: Tensor) -> Tensor:
+    """A NaN would count as a vote for class 0, and so give a score that looks real."""
+    if not predictions.isfinite().all():
+        raise DivergedError("A prediction is not finite. Look for a division by 0 outside training, or try a lower lr.")
+    return predictions
 
 
 class Split:
@@ -22,7 +34,12 @@ class Split:
     def predict(self, predictor: Predictor) -> Prediction:
         parts = [predictor(batch) for batch in self.batches]
         scores = [part.edge_scores for part in parts if part.edge_scores is not None]
-        return Prediction(torch.cat([part.values for part in parts]).cpu(), torch.cat(scores).cpu() if scores else None)
+        values = require_finite(torch.cat([part.values for part in parts]).cpu())
+        if values.shape != (shape := (len(self.y), self.task.outputs)):
+            raise ValueError(
+                f"The logits have the shape {tuple(values.shape)}, not [graphs, outputs], which is {shape}."
+            )
+        return Prediction(values, require_finite(torch.cat(scores).cpu()) if scores else None)
 
     def score(self, predictor: Predictor) -> float:
         return self.task.score(self.predict(predictor).values, self.y)

@@ -1,6 +1,7 @@
 """The graphs of Figure 5, with each row's edge weights. They are kept as JSON, as records hold no weights."""
 
 import json
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,6 @@ from .apply.model import rebuild
 from .job import MEAN_MEMBER
 from .plan import Plan
 from .records import Store
-from .work import load_data
 
 Examples = dict[str, Any]
 RULE = "Shown for each class: its smallest test graph (the first on a tie) on the base that the next class favours."
@@ -37,10 +37,10 @@ def stored(plan: Plan, store: Store) -> Examples | None:
     return None
 
 
-def gather(plan: Plan, store: Store) -> Examples | None:
-    """From the JSON file or else the weights, and written to the run's folder. None if neither is there."""
+def gather(plan: Plan, store: Store, folder: Path) -> Examples | None:
+    """From the JSON file or else the weights, and written to `folder`. None if neither is there."""
     if examples := stored(plan, store) or _from_weights(plan, store):
-        write_text(store.out / f"{plan.table.name}.json", json.dumps(examples, separators=(",", ":")) + "\n")
+        write_text(folder / f"{plan.table.name}.json", json.dumps(examples, separators=(",", ":")) + "\n")
     return examples
 
 
@@ -63,7 +63,7 @@ def _from_weights(plan: Plan, store: Store) -> Examples | None:
         if not (found := store.find(run.job, run.recipe.readout)):
             return None
         models.append(rebuild(run.recipe, *found, "cpu"))
-    test, graphs = load_data(plan.runs[0].job).test, []
+    test, graphs = plan.runs[0].job.load_data().test, []
     for number in choose(test):
         one = test.select([number])
         rows = [

@@ -2,25 +2,36 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
 
-from ..datasets import InputError
 from ..datasets.files import require_writable
 from . import cluster, examples, plugins
+from .apply.choice import remember_table
+from .freshness import reasons_to_retrain, require_same_data
 from .job import Job
 from .machine import default_workers, find_devices
+from .outputs import replacing
 from .plan import Choices, Plan, make_plan
 from .records import Store, find_reusable
-from .report.files import write_report
+from .report.files import table_files, write_report
 from .report.graphs import plot_graphs
 from .report.results import collect
 from .runner import Runner
 from .table import find_tables
-from .work import Context
+from .work import Context, Order
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Report:
+    results: pd.DataFrame
+    files: list[Path]  # the main Markdown table first
 
 
 @dataclass(frozen=True)
@@ -51,10 +62,6 @@ class Experiment:
                 examples.require_drawable(plan)
                 if not examples.stored(plan, store):  # records alone cannot be drawn
                     store = replace(store, reuse=[own for own in store.reuse if any(own.glob("records/*/*.pt"))])
-            if (store.out / f"{plan.table.name}.csv").resolve() in {
-                Path(r.job.request.name).resolve() for r in plan.runs
-            }:
-                raise InputError(f"The table would overwrite the data set {plan.table.name}.csv. Choose another --out.")
         context = Context(store, tuple(path.resolve() for path in plugin_files), device)
         if slurm is not None:
             cluster.check(slurm)
@@ -75,9 +82,32 @@ class Experiment:
         for folder in (self.store.out, self.store.out / "records"):
             require_writable(folder, "Choose another with --out.")
 
-    def report(self, plan: Plan) -> tuple[pd.DataFrame, list[Path]]:
-        results = collect(plan, self.store)
-        files = write_report(plan, results, self.store.out)
-        if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store)):
-            files += plot_graphs(plan, results, graphs, self.store.out)
-        return results, files
+    def require_own_files(self) -> None:
+        for plan in self.plans:
+            table_files(plan, self.store.out)
+
+    def missing(self, needs: Sequence[tuple[Job, str]]) -> list[Order]:
+        """What must be trained. Says why, where an earlier record no longer serves."""
+        orders = self.runner.missing(needs)
+        for reason in reasons_to_retrain([order.job for order in orders], self.store):
+            log.info("%s", reason)
+        for plan in self.plans:
+            require_same_data(plan, self.store, [order.job for order in orders])
+        return orders
+
+    def report(self, plan: Plan) -> Report:
+        """Write the table's files. A table without a single run leaves an earlier one in place."""
+        out, results = self.store.out, collect(plan, self.store)
+        require_same_data(plan, self.store)
+        old_files = table_files(plan, out)
+        if results.empty and old_files:
+            return Report(results, [])
+        with replacing(out, old_files) as folder:
+            files = write_report(plan, results, folder)
+            if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store, folder)):
+                files += plot_graphs(plan, results, graphs, folder)
+        return Report(results, [out / file.name for file in files])
+
+    def remember(self) -> None:
+        """Make these tables the ones whose models `predict` uses."""
+        remember_table(self.plans, self.store)

@@ -3,7 +3,7 @@
 from ..datasets.files import digest
 from .job import Job
 from .procedures import PROCEDURES
-from .work import Context, Order, Report, kernels_for, load_data
+from .work import Context, Order, Report, kernels_for
 
 
 def kind_of(job: Job) -> str:
@@ -13,7 +13,7 @@ def kind_of(job: Job) -> str:
 
 def seconds_per_node(order: Order, context: Context, report: Report) -> float:
     """The job's time in training and validation, divided by the nodes of its training graphs."""
-    job, data = order.job, load_data(order.job)
+    job, data = order.job, order.job.load_data()
     with kernels_for(job):
         seconds = PROCEDURES[job.source.procedure].forecast(job, data, context.device)
     return seconds / int(data.train.node_counts.sum())

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, lru_cache
+from pathlib import Path
 from typing import Any
 
 from ..baselines import Method, Settings, SubgraphMethod, registry
 from ..baselines.pools import Pool, plain
 from ..baselines.registry import TRAINERS, Entry
 from ..baselines.settings import keyed, settings_class
-from ..datasets import InputError, Request, Source
+from ..datasets import Dataset, InputError, Request, Source
+from ..datasets.code_hash import Code, code_from, stamped
 from ..datasets.files import digest
 
 # Raise this with any change to the runner, the layers or the kernels that changes results beyond rounding.
 PROTOCOL = 1
 SINGLE = "model"  # the one read-out of a single model
 MEAN_MEMBER = "member"  # not a predictor, but the mean of the members' own scores
+
+
+@cache
+def runner_code() -> Code:
+    return code_from(Path(__file__).resolve().with_name("procedures") / "__init__.py")
+
+
+@lru_cache(maxsize=2)
+def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
+    return source.load().capped(max_train, max_eval)
 
 
 @dataclass(frozen=True)
@@ -51,12 +63,16 @@ class Trainer:
         available = registry.entries("read-out") if self.pooled else []
         return {entry.label: entry for entry in available if scores_edges or not entry.needs_edge_scores}
 
-    @property
-    def versions(self) -> dict[str, int | str]:
-        versions = registry.versions(self.method)
+    def parts(self, layer: str | None) -> list[Entry]:
+        """Everything registered that its models are made of."""
+        parts = registry.lineage(self.method) + (registry.lineage(self.pool) if self.pool else [])
+        return parts + [entry for entry in registry.entries("layer") if entry.name == f"layer={layer}"]
+
+    def versions(self, layer: str | None) -> dict[str, int | str]:
+        versions = {entry.name: entry.version for entry in self.parts(layer)}
         if self.pool is plain.PlainPool:
-            return versions | {"+": plain.VERSION}
-        return versions | (registry.versions(self.pool) if self.pool else {})
+            versions["+"] = plain.VERSION
+        return versions
 
 
 @dataclass(frozen=True)
@@ -116,17 +132,34 @@ class Job:
     def is_oracle(self) -> bool:
         return self.trainer.method.is_oracle(self.method_settings)
 
+    @property
+    def flips_coins(self) -> bool:
+        return self.trainer.method.reads_environments() and not self.is_oracle
+
+    @property
+    def parts(self) -> list[Entry]:
+        return self.trainer.parts(self.settings.get("layer"))
+
+    @property
+    def code(self) -> Code:
+        """The user's files, and those of ours that were edited."""
+        return runner_code() | {file: stamp for entry in self.parts for file, stamp in entry.code.items()}
+
+    @property
+    def caps(self) -> tuple[int, int]:
+        return self.settings.get("max_train", 0), self.settings.get("max_eval", 0)
+
+    def load_data(self) -> Dataset:
+        return _load(self.source, *self.caps)
+
     @cached_property
     def identity(self) -> dict[str, Any]:
         """All that changes the result, and nothing else."""
         values = (self.settings, self.pool_settings)
-        layer = {
-            e.name: e.version for e in registry.entries("layer") if e.name == f"layer={self.settings.get('layer')}"
-        }
         return {
-            "protocol": PROTOCOL,
+            "protocol": stamped(PROTOCOL, runner_code()),
             "trainer": self.trainer.name,
-            "versions": self.trainer.versions | layer,
+            "versions": self.trainer.versions(self.settings.get("layer")),
             "settings": [keyed(cls, own) for cls, own in zip(self.trainer.settings_classes, values, strict=False)],
             "dataset": self.source.identity,
             "seed": self.seed,

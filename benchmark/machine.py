@@ -1,6 +1,7 @@
 """The hardware: which devices and how many workers, and how a worker is set up."""
 
 import ctypes
+import logging
 import platform
 import re
 import time
@@ -16,12 +17,14 @@ from ..datasets import InputError
 
 WORKERS_PER_GPU = 4  # at most, by default
 
+log = logging.getLogger(__name__)
+
 
 def find_devices(text: str, present: bool = True) -> list[str]:
     """Unless `present` is false, a GPU must be on this machine."""
     gpus = torch.cuda.device_count()
     if text.lower() == "auto":
-        return [f"cuda:{number}" for number in range(gpus)] or ["cpu"]
+        return _usable_gpus(gpus) if present else ["cpu"]
     devices = [name.strip().lower() for name in text.split(",")]
     for name in devices:
         match = re.fullmatch(r"cpu|cuda(?::(\d+))?", name)
@@ -30,7 +33,35 @@ def find_devices(text: str, present: bool = True) -> list[str]:
         if present and name != "cpu" and int(match[1] or 0) >= gpus:
             remedy = f"Use cuda:0 to cuda:{gpus - 1}" if gpus else "Use --device cpu, or install PyTorch with CUDA"
             raise InputError(f"The device {name!r} is not there: PyTorch sees {gpus} GPUs. {remedy}.")
+        if present and name != "cpu" and (fault := _fault_of(name)):
+            raise InputError(
+                f"PyTorch cannot use {name!r} ({fault}). Update the driver or PyTorch, or use --device cpu."
+            )
     return devices
+
+
+def _usable_gpus(count: int) -> list[str]:
+    """Or else the CPU. PyTorch also counts a card whose driver is too old for it."""
+    faults = {f"cuda:{number}": _fault_of(f"cuda:{number}") for number in range(count)}
+    usable = [name for name, fault in faults.items() if not fault] or ["cpu"]
+    for name, fault in faults.items():
+        if fault:
+            log.warning("PyTorch cannot use %s (%s). Using %s instead.", name, fault, ", ".join(usable))
+    return usable
+
+
+def _fault_of(gpu: str) -> str | None:
+    try:
+        torch.ones(1, device=gpu).add_(1).item()
+    except (RuntimeError, AssertionError) as error:
+        return str(error).strip().partition("\n")[0] or type(error).__name__
+    return None
+
+
+def make_current(device: str) -> None:
+    """Or whatever names no card, such as a random generator, would take memory on the first one."""
+    if device != "cpu":
+        torch.cuda.set_device(torch.device(device).index or 0)
 
 
 def default_workers(devices: list[str]) -> int:

@@ -11,14 +11,12 @@ class Measure:
 
 
 MEASURES = {
-    "test": Measure("Test score (%)", of_task=True),
-    "val": Measure("Validation score (%)", of_task=True),
-    "iid_test": Measure("Score (%) on a test split without the shift", of_task=True),
-    "seen": Measure("Score (%) on the training graphs", of_task=True),
-    "colour_test": Measure("Score (%) on the test graphs with coloured noise", of_task=True),
-    "adverse_test": Measure(
-        "Score (%) on test graphs of which only 20% have their class's favoured base", of_task=True
-    ),
+    "test": Measure("Test score", of_task=True),
+    "val": Measure("Validation score", of_task=True),
+    "iid_test": Measure("Score on a test split without the shift", of_task=True),
+    "seen": Measure("Score on the training graphs", of_task=True),
+    "colour_test": Measure("Score on the test graphs with coloured noise", of_task=True),
+    "adverse_test": Measure("Score on test graphs of which only 20% have their class's favoured base", of_task=True),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "kept": Measure("Members kept by the read-out", ranked=False),
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),

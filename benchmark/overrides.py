@@ -10,7 +10,7 @@ from typing import Any
 
 from ..baselines import registry
 from ..baselines.settings import names, resolve
-from ..datasets import InputError, Request, Source, find_source
+from ..datasets import InputError, Request, Source
 from ..datasets.errors import unknown
 from .job import Job, Recipe, Trainer
 
@@ -66,7 +66,7 @@ def _scope(name: str, datasets: Collection[str]) -> str:
     if name.lower() in datasets:
         return name.lower()
     try:
-        return find_source(name).name
+        return Request(name).declared.name
     except InputError:
         return Recipe.named(name).name
 

@@ -12,9 +12,10 @@ from ..datasets.errors import unknown
 from ..datasets.source import OWN
 from .job import Job, Recipe
 from .measures import MEASURES
-from .overrides import Override, make_job, parse, read_toml
+from .overrides import Override, make_job, parse
 from .profiles import PROFILES
 from .table import Row, Table
+from .tuned import Effort, Pair, read_settings, without
 
 FOREST = "fingerprint-rf"
 
@@ -54,7 +55,7 @@ class Plan:
     runs: list[Run]
     overrides: list[Override]  # all that apply to every row, in rising priority
     given: list[Override]  # those of them that the caption must list
-    tuning: Mapping[str, Any]  # how the settings file was made, if by --tune
+    tuning: Mapping[Pair, Effort]  # how the settings file was made, if by --tune
     not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
     def label(self, row: int) -> str:
@@ -80,9 +81,9 @@ def make_plan(table: Table, choices: Choices) -> Plan:
         table = _for_a_chemist(table)
     rows = _rows(table, choices)
 
-    in_file = read_toml(choices.settings_file) if choices.settings_file else {}
-    tuning = _tuning(in_file.pop("tuning", {}), choices.settings_file)
     names = [column.name for column in columns]
+    in_file, tuning = read_settings(choices.settings_file) if choices.settings_file else ({}, {})
+    in_file = without(in_file, tuning.keys() - _pairs(rows, names))
     from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
     budget = {**PROFILES[profile].settings, **table.budget.get(profile, {})}
     overrides = [*parse(budget), *from_table, *from_file, *from_flags]
@@ -97,7 +98,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
 
     searched = [override for override in from_file if tuning and len(override.scopes) == 2]
     given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
-    others = [Request(name, choices.data_dir).source for name in table.other_datasets]
+    others = [Request(name, choices.data_dir).declared for name in table.other_datasets]
     not_run = [source for source in others if source.name not in names]
     return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning, not_run)
 
@@ -138,10 +139,13 @@ def _for_a_chemist(table: Table) -> Table:
     return table.model_copy(update={"rows": forest + table.rows, "measures": measures})
 
 
-def _tuning(section: Any, path: Path | None) -> Mapping[str, Any]:
-    if section and not (isinstance(section, dict) and {"trials", "seed", "profile", "searched"} <= section.keys()):
-        raise InputError(f"The [tuning] section of {str(path)!r} is not as --tune wrote it. Restore or delete it.")
-    return section
+def _pairs(rows: Sequence[Row], columns: Sequence[str]) -> set[Pair]:
+    """The data sets and methods that the table trains. A tuned file may also hold others, which are unknown here."""
+    return {
+        (f"{column}-{row.variant}" if row.variant else column, Recipe.named(row.method).trainer.name)
+        for row in rows
+        for column in columns
+    }
 
 
 def _is_used(override: Override, runs: Iterable[Run]) -> bool:

@@ -2,52 +2,116 @@
 
 import importlib
 import importlib.util
+import inspect
 import pkgutil
 import sys
 import traceback
 from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import dataclass
 from importlib.metadata import entry_points
 from pathlib import Path
 
 from .. import baselines
 from ..baselines import dynamic, pools, registry
-from ..datasets import InputError
+from ..datasets import InputError, dataset_names
+from ..datasets.catalogue import forget_dataset
+from ..datasets.code_hash import Code, code_hash, code_of, file_of, is_ours
 from ..datasets.files import digest
 
 PACKAGES = (baselines, pools, dynamic)
 ENTRY_POINTS = "sugarbench.plugins"
 
 
+@dataclass(frozen=True)
+class _Loaded:
+    """What a plug-in file has brought into this process."""
+
+    code: Code
+    entries: set[str]
+    datasets: set[str]
+
+
+_LOADED: dict[Path, _Loaded] = {}
+
+
 def load(plugins: Iterable[Path] = ()) -> None:
+    """The files given replace those of an earlier call. If any code of theirs was edited since, it is run again."""
     for package in PACKAGES:
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
     for point in entry_points(group=ENTRY_POINTS):
         point.load()
-    for plugin in plugins:
-        _load_file(plugin.resolve())
+    found_anyway = [Path(package.__path__[0]).resolve() for package in PACKAGES]
+    files = list(dict.fromkeys(file.resolve() for file in plugins if file.resolve().parent not in found_anyway))
+    files = files or [file for file in _LOADED if file.exists()]
+    if files != list(_LOADED) or any(_was_edited(loaded.code) for loaded in _LOADED.values()):
+        unload()
+        for file in files:
+            _load_file(file)
+
+
+def unload() -> None:
+    for path, loaded in _LOADED.items():
+        for name in loaded.entries:
+            registry.forget(name)
+        for name in loaded.datasets:
+            forget_dataset(name)
+        _forget_modules(loaded.code)
+        with suppress(ValueError):
+            sys.path.remove(str(path.parent))
+    _LOADED.clear()
+    importlib.invalidate_caches()
 
 
 def trainers_in(files: Iterable[Path]) -> list[str]:
     """The methods and pools that these loaded files have registered."""
     paths = {file.resolve() for file in files}
-    homes = {entry.name: sys.modules[entry.target.__module__] for entry in registry.entries(*registry.TRAINERS)}
-    return [name for name, home in homes.items() if Path(getattr(home, "__file__", "")).resolve() in paths]
+    return [entry.name for entry in registry.entries(*registry.TRAINERS) if file_of(entry.target) in paths]
+
+
+def _was_edited(code: Code) -> bool:
+    return any(not file.is_file() or code_hash(file) != stamp for file, stamp in code.items())
+
+
+def _forget_modules(code: Code) -> None:
+    files = [file for file in code if not is_ours(file)]
+    names = {file.name for file in files}
+    for name, module in list(sys.modules.items()):
+        origin = Path(inspect.getattr_static(module, "__file__", None) or "")
+        if origin.name in names and origin.resolve() in files and name != "__main__":
+            del sys.modules[name]
+    for file in files:
+        with suppress(OSError):  # Python trusts compiled code for a file of the same size and second
+            Path(importlib.util.cache_from_source(str(file))).unlink()
 
 
 def _load_file(path: Path) -> None:
     name = f"sugarbench_plugin_{digest(str(path))}"
-    if name in sys.modules or path.parent in (Path(package.__path__[0]).resolve() for package in PACKAGES):
-        return
     spec = importlib.util.spec_from_file_location(name, path)
     if not path.is_file() or spec is None or spec.loader is None:
         raise InputError(f"The plug-in {str(path)!r} is not a Python file. Give the path of a .py file.")
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # for the modules beside it
+    entries, datasets = set(registry.registered_names()), set(dataset_names())
     try:
-        spec.loader.exec_module(module)
+        try:
+            spec.loader.exec_module(module)
+        finally:
+            _LOADED[path] = _Loaded(
+                code_of(module), set(registry.registered_names()) - entries, set(dataset_names()) - datasets
+            )
+        _require_own_helpers(path)
     except Exception as error:
-        del sys.modules[name]
+        unload()
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {str(path)!r} failed{where}: {type(error).__name__}: {error}") from error
+
+
+def _require_own_helpers(path: Path) -> None:
+    """Python has one module of each name, so a plug-in would silently get another plug-in's helper."""
+    other_folders = {other.parent for other in _LOADED} - {path.parent}
+    for file in _LOADED[path].code:
+        if file.parent in other_folders and (path.parent / file.name).is_file():
+            raise ImportError(f"it gets {file} in place of the {file.name} beside it. Rename one of the two.")

@@ -11,6 +11,7 @@ from typing import Any
 
 from ..datasets import InputError
 from ..datasets.files import require_writable, slug, write_text
+from . import first_release
 from .job import Job
 
 FORMAT = 1
@@ -27,23 +28,34 @@ class Store:
     out: Path
     reuse: Sequence[Path] = ()
 
-    def path(self, job: Job, suffix: str, folder: Path | None = None) -> Path:
-        name = f"{job.trainer.name}{'-pool' * job.trainer.pooled}-seed{job.seed}-{job.key}{suffix}"
-        return (folder or self.out) / "records" / slug(job.dataset) / name
+    def path(self, job: Job, suffix: str) -> Path:
+        return _path(self.out, job, job.key, suffix)
 
     def paths(self, job: Job, suffix: str) -> Iterator[Path]:
         """The files of this kind that exist, our own first."""
-        return filter(Path.exists, (self.path(job, suffix, folder) for folder in (self.out, *self.reuse)))
+        first_key = first_release.key(job)
+        for folder in (self.out, *self.reuse):
+            paths = [_path(folder, job, job.key, suffix)]
+            if first_key and _has_the_data_of(job, _path(folder, job, first_key, ".json")):
+                paths.append(_path(folder, job, first_key, suffix))
+            yield from filter(Path.exists, paths)
 
     def find(self, job: Job, readout: str) -> tuple[Path, Record] | None:
         """The job's record, if it has the current version of `readout`."""
         entry = job.trainer.readouts.get(readout)
+        versions = [entry.version, first_release.proven_version(entry)] if entry else []
         for path in self.paths(job, ".json"):
             record = read_record(path)
             result = record and record["readouts"].get(readout)
-            if record and result and result.get("version") == (entry and entry.version):
+            if record and result and (not entry or result["version"] in versions):
                 return path, record
         return None
+
+    def relatives(self, job: Job) -> Iterator[Record]:
+        """The records of the job's method, data set and seed, whatever their settings and versions."""
+        for folder in (self.out, *self.reuse):
+            pattern = _path(folder, job, "*", ".json")
+            yield from filter(None, map(read_record, sorted(pattern.parent.glob(pattern.name))))
 
     def set_aside_damage(self, job: Job) -> None:
         path = self.path(job, ".json")
@@ -58,6 +70,18 @@ class Store:
 
     def write(self, job: Job, record: Record) -> None:
         write_text(self.path(job, ".json"), json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n")
+
+
+def _path(folder: Path, job: Job, key: str, suffix: str) -> Path:
+    trainer = f"{job.trainer.name}-pool" if job.trainer.pooled else job.trainer.name
+    return folder / "records" / slug(job.dataset) / f"{trainer}-seed{job.seed}-{key}{suffix}"
+
+
+def _has_the_data_of(job: Job, path: Path) -> bool:
+    record = read_record(path) if path.exists() else None
+    if record is None:
+        return False
+    return job.source is job.request.declared or record["data_hash"] == job.load_data().content_hash
 
 
 def find_reusable(name: str) -> Path:

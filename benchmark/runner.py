@@ -16,11 +16,12 @@ from tqdm import tqdm
 from ..datasets import InputError
 from ..datasets.files import write_text
 from ..datasets.source import UNVERIFIED
-from .cluster import Cluster
+from ..datasets.text.vectors import bert_on
+from .cluster import Cluster, describe_requests
 from .forecast import kind_of, seconds_per_node
 from .job import Job
 from .training import require_suitable
-from .work import Context, Order, fulfil, load_data
+from .work import Context, Order, fulfil
 from .workers import Workers
 
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
@@ -48,7 +49,8 @@ class Runner:
     def forecast(self, orders: Sequence[Order]) -> str:
         nodes = self._prepare_data(orders)
         with self._start() as workers:
-            return self._describe(orders, self._measure(workers, orders, nodes))
+            estimate = self._describe(orders, self._measure(workers, orders, nodes))
+        return estimate if self.slurm is None else f"{estimate}\n{describe_requests(self.slurm, len(orders))}"
 
     def run(self, orders: Sequence[Order]) -> int:
         """Seed by seed, and within a seed the longest job first. Returns how many failed."""
@@ -72,7 +74,8 @@ class Runner:
             jobs = list(group)
             try:
                 for job in jobs:
-                    data = load_data(job)
+                    with bert_on(self.devices[0]):
+                        data = job.load_data()
                     require_suitable(job, data)
                     sizes[job.key] = int(data.train.node_counts.sum())
             except InputError as error:

@@ -2,6 +2,8 @@
 
 import logging
 import pickle
+import zipfile
+import zlib
 from pathlib import Path
 from typing import Any
 
@@ -18,10 +20,24 @@ def save(path: Path, content: dict[str, Any]) -> None:
 
 
 def load(path: Path) -> dict[str, Any] | None:
+    """None if the file is absent or damaged."""
     try:
-        return torch.load(path, map_location="cpu", weights_only=True)
+        with zipfile.ZipFile(path) as archive:
+            is_whole = archive.testzip() is None  # PyTorch writes a checksum of each tensor, but reads none
+        if is_whole:
+            return torch.load(path, map_location="cpu", weights_only=True)
     except FileNotFoundError:
         return None
-    except (OSError, RuntimeError, EOFError, KeyError, pickle.UnpicklingError):
-        log.warning("The file %s is damaged, and is ignored.", path)
-        return None
+    except (
+        OSError,
+        RuntimeError,
+        EOFError,
+        KeyError,
+        ValueError,
+        pickle.UnpicklingError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ):
+        pass
+    log.warning("The file %s is damaged, and is ignored.", path)
+    return None

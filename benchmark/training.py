@@ -15,18 +15,15 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ..baselines import Method, Progress
+from ..baselines.method import Trainable
 from ..baselines.pools import Member, Pool
 from ..baselines.pools.teams import Team, assemble
 from ..baselines.settings import settings_class
 from ..datasets import Classification, Dataset, InputError, Task
 from .checkpoints import Checkpoints
-from .evaluation import Split
+from .evaluation import DivergedError, Split
 from .job import Job
 from .optimizer import Rates, make_optimizer, set_own_rates
-
-
-class DivergedError(RuntimeError):
-    pass
 
 
 @dataclass(frozen=True)
@@ -90,7 +87,7 @@ def require_suitable(job: Job, data: Dataset) -> None:
 def environments(job: Job, data: Dataset) -> Tensor:
     """Each training graph's environment, numbered from 0."""
     if job.is_oracle and data.environment:
-        return data.train.fields[data.environment].unique(return_inverse=True)[1]
+        return data.train.fields[data.environment].flatten().unique(return_inverse=True)[1]
     return torch.randint(2, (len(data.train),), generator=torch.Generator().manual_seed(job.stream("coin")))
 
 
@@ -126,6 +123,9 @@ class Training:
             loss.backward()
             loss = loss.detach()  # frees the step's tensors before the next step makes its own
             self.optimizer.step()
+            with torch.no_grad():
+                for model in team.models:
+                    model.after_step(progress)
             yield loss
 
     def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
@@ -141,10 +141,14 @@ class Training:
     def validate(self) -> list[float]:
         return [self.setup.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
 
-    def _freeze(self, epoch: int) -> None:
+    def thaw(self) -> None:
         for parameter in self._resting:
             parameter.requires_grad_(True)
-        self._resting = [parameter for model in self.team.models for parameter in model.train().frozen(epoch)]
+
+    def _freeze(self, epoch: int) -> None:
+        self.thaw()
+        resting = (parameter for model in self.team.models for parameter in model.train().frozen(epoch))
+        self._resting = [parameter for parameter in resting if parameter.requires_grad]
         for parameter in self._resting:
             parameter.requires_grad_(False)
 
@@ -155,12 +159,16 @@ def require_finite(losses: Tensor, models: Iterable[nn.Module], epoch: int) -> N
         raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
 
 
-def is_best(history: dict[str, Any], score: float, task: Task) -> bool:
-    """Add an epoch's validation score to a member's `history`. A tie goes to the earlier epoch."""
-    best = all(task.merit(score) > task.merit(earlier) for earlier in history["curve"])
-    history["curve"].append(score)
+def is_best(history: dict[str, Any], score: float, model: Trainable, task: Task, epochs: int) -> bool:
+    """Add an epoch's validation score to a member's `history`, and say whether to keep it. The earlier wins a tie."""
+    curve, kept = history["curve"], history.get("epoch")
+    curve.append(score)
+    if model.is_selectable(len(curve) - 1):
+        best = not kept or task.merit(score) > task.merit(curve[kept - 1])
+    else:
+        best = not kept and len(curve) == epochs
     if best:
-        history["epoch"] = len(history["curve"])
+        history["epoch"] = len(curve)
     return best
 
 
@@ -182,7 +190,7 @@ def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, 
     }
     for epoch in training.remaining_epochs(checkpoints, "main", best):
         for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
-            if is_best(history, score, setup.problem.task):
+            if is_best(history, score, members[index], setup.problem.task, training.epochs):
                 best["weights"][index] = weights_of(members[index])
         on_epoch((epoch + 1) / training.epochs)
     return Trained(best["weights"], best["members"], checkpoints.seconds)

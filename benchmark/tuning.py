@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from itertools import count, product
 from typing import Any
 
-import tomli_w
-
 from ..baselines.settings import grids
 from ..datasets import Request, Source
 from ..datasets.files import digest
@@ -16,8 +14,7 @@ from .job import Job, Recipe
 from .overrides import Override, make_job
 from .plan import Plan
 from .records import Store
-
-HEADER = "# Written by --tune, from validation scores alone. To apply it, give this file to --settings.\n\n"
+from .tuned import Effort, Pair
 
 
 @dataclass(frozen=True)
@@ -28,15 +25,14 @@ class Search:
     source: Source
     trials: list[tuple[dict[str, Any], Job]]
 
-    def choose(self, store: Store) -> dict[str, Any] | None:
-        """The finished trial with the best validation score, the earliest on a tie."""
-        readout = self.recipe.readout
-        found = [(values, store.find(job, readout)) for values, job in self.trials]
-        scored = [(values, hit[1]) for values, hit in found if hit]
-        if not scored:
-            return None
-        sign = 1 if scored[0][1]["higher_is_better"] else -1
-        return max(scored, key=lambda trial: sign * trial[1]["readouts"][readout]["val"])[0]
+    def finished(self, store: Store) -> list[tuple[dict[str, Any], float]]:
+        """The settings of each finished trial, and its validation score, turned so that more is better."""
+        readout, trials = self.recipe.readout, []
+        for values, job in self.trials:
+            if found := store.find(job, readout):
+                sign = 1 if found[1]["higher_is_better"] else -1
+                trials.append((values, sign * found[1]["readouts"][readout]["val"]))
+        return trials
 
 
 def tuning_seed(plan: Plan) -> int:
@@ -71,15 +67,12 @@ def _as_overrides(values: dict[str, Any]) -> list[Override]:
     return [Override((), name, value) for name, value in values.items()]
 
 
-def tuned_settings(plan: Plan, found: list[Search], trials: int, store: Store) -> str:
-    """The text of tuned.toml."""
-    chosen: dict[str, dict[str, Any]] = {}
-    searched: dict[str, list[str]] = {}
-    for search in found:
-        if (values := search.choose(store)) is not None:
-            searched.setdefault(search.source.name, []).append(search.recipe.name)
-            if values:
-                chosen.setdefault(search.source.name, {})[search.recipe.name] = values
+def choices(plan: Plan, found: list[Search], store: Store) -> dict[Pair, tuple[dict[str, Any], Effort]]:
+    """For each search with a finished trial: the best settings, and what was spent on them."""
     budget = ", ".join([plan.profile, *map(str, plan.given)])
-    tuning = {"trials": trials, "seed": tuning_seed(plan), "profile": budget, "searched": searched}
-    return HEADER + tomli_w.dumps(chosen | {"tuning": tuning})
+    chosen = {}
+    for search in found:
+        if trials := search.finished(store):
+            best = max(trials, key=lambda trial: trial[1])[0]  # the earliest on a tie
+            chosen[search.source.name, search.recipe.name] = best, Effort(len(trials), tuning_seed(plan), budget)
+    return chosen

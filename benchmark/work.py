@@ -3,14 +3,13 @@
 import platform
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 
 from ..baselines.nn import reference_kernels
-from ..datasets import Dataset, InputError, Source
+from ..datasets import Dataset, InputError
 from .job import Job
 from .machine import describe
 from .procedures import PROCEDURES
@@ -40,15 +39,6 @@ class Order:
         return all(store.find(self.job, readout) for readout in self.readouts)
 
 
-def load_data(job: Job) -> Dataset:
-    return _load(job.source, job.settings.get("max_train", 0), job.settings.get("max_eval", 0))
-
-
-@lru_cache(maxsize=2)
-def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
-    return source.load().capped(max_train, max_eval)
-
-
 def kernels_for(job: Job) -> AbstractContextManager[None]:
     return reference_kernels(not job.settings.get("fast", True))
 
@@ -64,21 +54,30 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
         store.set_aside_damage(job)
         if order.is_done(store):  # by another run that shares the folder
             return
-        data = load_data(job)
+        data = job.load_data()
         trained, made_with = _saved_weights(job, store) or _train(job, data, context, report)
         scored = PROCEDURES[job.source.procedure].score(job, data, context.device, trained)
         save(store.path(job, ".predictions.pt"), scored.predictions)
         if scored.for_predicting:
             save(store.path(job, ".readouts.pt"), scored.for_predicting)
         members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
-        record = {"format": FORMAT, "key": job.key, **job.identity, "data_hash": data.content_hash, **made_with}
-        record |= {"data_notes": [note.partition(":\n")[0] for note in data.notes]}
-        record |= {
+        record = {
+            "format": FORMAT,
+            "key": job.key,
+            **job.identity,
+            "code": list(job.code.values()),
+            "data_hash": data.content_hash,
+            **made_with,
+            "data_notes": [note.partition(":\n")[0] for note in data.notes],
+            "label_rule": data.label_rule,
             "procedure": job.source.procedure,
             "metric": data.task.metric,
             "higher_is_better": data.task.higher_is_better,
+            "seconds": trained.seconds,
+            "members": members,
+            "readouts": scored.readouts,
+            **scored.more,
         }
-        record |= {"seconds": trained.seconds, "members": members, "readouts": scored.readouts, **scored.more}
         store.write(job, record)
         store.discard(job, ".failed.log", ".checkpoint", ".partial")
 

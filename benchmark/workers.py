@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from . import plugins
-from .machine import keep_freed_memory, one_thread
+from .machine import keep_freed_memory, make_current, one_thread
 from .work import Context, Order, Report
 
 Task = Callable[[Order, Context, Report], Any]
@@ -88,11 +88,14 @@ class _Worker:
 
     def receive(self, order: Order) -> Outcome:
         try:
-            return self.connection.recv()
+            outcome = self.connection.recv()
         except (EOFError, ConnectionError):
             self.process.join()
             code = self.process.exitcode
             return Outcome(order, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
+        if outcome.error and self.context.device != "cpu":
+            self.stop()  # after an error on a GPU, every later job of that process would fail too
+        return outcome
 
     def stop(self) -> None:
         if self.process is not None:
@@ -124,6 +127,7 @@ def _exit_with_parent() -> None:
 
 def attempt(task: Task, order: Order, context: Context, report: Report) -> Outcome:
     try:
+        make_current(context.device)
         return Outcome(order, task(order, context, report))
     except Exception:
         return Outcome(order, error=traceback.format_exc())

@@ -53,10 +53,9 @@ def _write(path: Path, data: Dataset) -> None:
         for name, graphs in data.splits.items()
     }
     task = type(data.task).__name__, asdict(data.task)
+    about = data.undirected, data.environment, data.notes, data.classes, data.label_rule
     with atomic_write(path) as file:
-        torch.save(
-            (splits, task, (data.undirected, data.environment, data.notes, data.classes), data.content_hash), file
-        )
+        torch.save((splits, task, about, data.content_hash), file)
 
 
 def _read(path: Path) -> Dataset | None:

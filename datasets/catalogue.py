@@ -12,12 +12,26 @@ from pathlib import Path
 from typing import Any
 
 from .cache import downloads_dir
+from .code_hash import Code, code_of, file_of
 from .dataset import Dataset
 from .errors import InputError, unknown
-from .source import Source
+from .source import CONTENT, Source
 
 Finder = Callable[..., Source]
-_FAMILIES: dict[str, tuple[re.Pattern[str], Finder]] = {}
+
+
+@dataclass(frozen=True)
+class _Family:
+    pattern: re.Pattern[str]
+    find: Finder
+    code: Code
+
+    @property
+    def is_as_released(self) -> bool:
+        return not self.code and file_of(self.find) is not None
+
+
+_FAMILIES: dict[str, _Family] = {}
 
 
 def register_dataset(name: str, pattern: str | None = None) -> Callable[[Finder], Finder]:
@@ -30,10 +44,16 @@ def register_dataset(name: str, pattern: str | None = None) -> Callable[[Finder]
     def add(find: Finder) -> Finder:
         if name in _FAMILIES:
             raise InputError(f"A data set named {name!r} is already registered. Choose another name.")
-        _FAMILIES[name] = re.compile(pattern or re.escape(name), re.IGNORECASE | re.DOTALL), find
+        _FAMILIES[name] = _Family(
+            re.compile(pattern or re.escape(name), re.IGNORECASE | re.DOTALL), find, code_of(find)
+        )
         return find
 
     return add
+
+
+def forget_dataset(name: str) -> None:
+    _FAMILIES.pop(name, None)
 
 
 def dataset_names() -> list[str]:
@@ -47,30 +67,44 @@ class Request:
     name: str
     data_dir: Path | None = None
     options: Mapping[str, Any] = field(default_factory=dict)
+    content: str | None = None  # for a user's data set: the hash of what the process that sent this has built
 
     @property
     def accepted(self) -> list[str]:
         """The options that this data set has."""
-        return [name for name in _keywords(self._finder()[0]) if name != "data_dir"]
+        return [name for name in _keywords(self._family()[0].find) if name != "data_dir"]
 
     def __reduce__(self) -> Any:
-        return Request, (self.name, self.data_dir, self.options)
+        return Request, (self.name, self.data_dir, self.options, self.source.checksums.get(CONTENT))
 
     @cached_property
-    def source(self) -> Source:
-        find, groups = self._finder()
+    def declared(self) -> Source:
+        """What the data set says of itself. Asking builds nothing, but only `source` may key a result."""
+        family, groups = self._family()
         for option in self.options:
             if option not in self.accepted:
                 raise unknown(f"option of {self.name}", option, self.accepted or ["(it has none)"])
-        folder = {"data_dir": raw_data_dir(self.data_dir)} if "data_dir" in _keywords(find) else {}
-        return find(*groups, **folder, **self.options)
+        folder = {"data_dir": raw_data_dir(self.data_dir)} if "data_dir" in _keywords(family.find) else {}
+        return family.find(*groups, **folder, **self.options)
 
-    def _finder(self) -> tuple[Finder, tuple[str, ...]]:
-        for pattern, find in _FAMILIES.values():
-            if match := pattern.fullmatch(self.name.strip()):
-                return find, match.groups()
+    @cached_property
+    def source(self) -> Source:
+        family, declared = self._family()[0], self.declared
+        if family.is_as_released or CONTENT in declared.checksums:
+            return declared
+        if self.content:
+            return declared.expecting(self.content)
+        try:
+            return declared.keyed_by_content(family.code)
+        except InputError as error:
+            raise InputError(f"{declared.name}: {error}") from None
+
+    def _family(self) -> tuple[_Family, tuple[str, ...]]:
+        for family in _FAMILIES.values():
+            if match := family.pattern.fullmatch(self.name.strip()):
+                return family, match.groups()
         if Path(self.name).is_dir():
-            return _FAMILIES["FOLDER"][1], (self.name,)
+            return _FAMILIES["FOLDER"], (self.name,)
         raise unknown("data set", self.name, _FAMILIES)
 
 

@@ -9,8 +9,11 @@ from functools import cached_property
 import numpy as np
 
 from .errors import InputError
+from .files import digest
 from .graphs import GraphSet
 from .tasks import Classification, MultiLabel, Task, two_sided
+
+REMEDY = "Choose another --split, or add data."
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Dataset:
     `undirected` promises that every edge is stored in both directions. `environment` names the field
     of the training graphs that holds their true environments, if there is one. `notes` are what a
     user must be told, such as which records were left out. `classes` are the names of the outputs.
+    `label_rule` says which columns of a file became the labels, and how.
     """
 
     splits: dict[str, GraphSet]
@@ -39,18 +43,25 @@ class Dataset:
     environment: str | None = None
     notes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
+    label_rule: str = ""
 
-    def __post_init__(self) -> None:
-        remedy = "Choose another --split, or add data."
+    def require_graphs(self) -> None:
         for name in dict.fromkeys(("train", "val", "test", *self.splits)):
-            if not self.splits.get(name):
-                raise InputError(f"The {name} split has no graphs. {remedy}")
-            y = self.splits[name].y
+            graphs = self.splits.get(name)
+            if graphs is not None and not isinstance(graphs, GraphSet):
+                raise InputError(f"The {name} split is a {type(graphs).__name__}. Pack it with GraphSet.from_graphs.")
+            if graphs is None or not (len(graphs) or graphs.fault):
+                raise InputError(f"The {name} split has no graphs. {REMEDY}")
+
+    def require_both_answers(self) -> None:
+        """A split in which every answer is the same cannot be scored."""
+        for name, graphs in self.splits.items():
+            y = graphs.y
             if type(self.task) is MultiLabel and not two_sided(y):
                 raise InputError(f"No label has both a yes and a no among the {len(y)} graphs of {name}. Use more.")
             if isinstance(self.task, Classification) and (y == y[0]).all():
                 raise InputError(
-                    f"All {len(y)} graphs of the {name} split are of the class {self.class_names[y[0]]!r}. {remedy}"
+                    f"All {len(y)} graphs of the {name} split are of the class {self.class_names[y[0]]!r}. {REMEDY}"
                 )
 
     @property
@@ -75,9 +86,7 @@ class Dataset:
 
     @property
     def problem(self) -> Problem:
-        fields = self.train.fields
-        edge_features = fields["edge_attr"].size(1) if "edge_attr" in fields else 0
-        return Problem(fields["x"].size(1), edge_features, self.task, self.undirected)
+        return Problem(*self.train.widths, self.task, self.undirected)
 
     @cached_property
     def content_hash(self) -> str:
@@ -88,10 +97,19 @@ class Dataset:
                 content.update(array.data)
         return content.hexdigest()[:16]
 
+    @property
+    def full_hash(self) -> str:
+        """A hash of the content and of all that is said about it."""
+        shapes = {split: {name: field.shape for name, field in s.fields.items()} for split, s in self.splits.items()}
+        about = [repr(self.task), self.undirected, self.environment, self.classes, self.notes, self.label_rule]
+        return digest([self.content_hash, shapes, *about])
+
     def capped(self, train: int, evaluation: int) -> Dataset:
         """At most so many training graphs, and so many in each other split; 0 is no limit."""
         limits = {name: train if name == "train" else evaluation for name in self.splits}
-        return replace(self, splits={name: self._sample(self.splits[name], limit) for name, limit in limits.items()})
+        capped = replace(self, splits={name: self._sample(self.splits[name], limit) for name, limit in limits.items()})
+        capped.require_both_answers()
+        return capped
 
     def _sample(self, graphs: GraphSet, limit: int) -> GraphSet:
         """A fixed sample that keeps the classes' shares, and at least one graph of each."""

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, Any
@@ -29,22 +30,26 @@ class GraphSet(Sequence["Data"]):
     fields: dict[str, Tensor]
     node_counts: NDArray[np.int64]
     edge_counts: NDArray[np.int64]
+    # The number of a graph that could not be packed, and why. The data set's check reports it, with the split's name.
+    fault: tuple[int, str] | None = None
 
     @classmethod
     def from_graphs(cls, graphs: Iterable[Any]) -> GraphSet:
         """Pack PyG `Data` objects, or dicts of arrays with the same names."""
-        columns: dict[str, list[NDArray[Any]]] = {"x": [], "edge_index": []}
-        for graph in graphs:
-            for name, value in graph.items():
-                array = np.atleast_1d(value)
-                columns.setdefault(name, []).append(array.T if name == "edge_index" else array)
-        counts = [np.array([len(part) for part in columns[name]], dtype=np.int64) for name in ("x", "edge_index")]
-        fields = {
-            name: np.concatenate(parts, dtype=np.float32 if name in ("x", "edge_attr") else None)
-            for name, parts in columns.items()
-            if parts
-        }
-        return cls({name: torch.from_numpy(field).contiguous() for name, field in fields.items()}, *counts)
+        arrays = [_arrays(graph) for graph in graphs]
+        for number, graph in enumerate(arrays):
+            if fault := _misfit(graph, arrays[0]):
+                return cls({}, np.zeros(0, np.int64), np.zeros(0, np.int64), (number, fault))
+        fields = {}
+        for name in arrays[0] if arrays else ():
+            if all(_has_its_rows(graph, name) for graph in arrays):  # not so a name, or a node's position
+                parts = [graph[name].T if name == "edge_index" else graph[name] for graph in arrays]
+                if len({part.shape[1:] for part in parts}) == 1:
+                    field = np.concatenate(parts, dtype=np.float32 if name in ("x", "edge_attr") else None)
+                    fields[name] = torch.from_numpy(field).contiguous()
+        node_counts = np.array([len(graph["x"]) for graph in arrays], np.int64)
+        edge_counts = np.array([graph["edge_index"].shape[1] for graph in arrays], np.int64)
+        return cls(fields, node_counts, edge_counts)
 
     @classmethod
     def concatenate(cls, parts: Sequence[GraphSet]) -> GraphSet:
@@ -73,6 +78,11 @@ class GraphSet(Sequence["Data"]):
     @property
     def y(self) -> Tensor:
         return self.fields["y"]
+
+    @property
+    def widths(self) -> tuple[int, int]:
+        """The numbers of node features and of edge features."""
+        return self.fields["x"].size(1), self.fields["edge_attr"].size(1) if "edge_attr" in self.fields else 0
 
     def to(self, device: torch.device | str) -> GraphSet:
         return replace(self, fields={name: field.to(device) for name, field in self.fields.items()})
@@ -114,6 +124,44 @@ class GraphSet(Sequence["Data"]):
             for name, field in self.fields.items()
         }
         return fields, nodes, edges
+
+
+def _arrays(graph: Any) -> dict[str, NDArray[Any]]:
+    """A graph's numeric fields. Whatever shape its label has, it becomes [1], or [1, values] if it is several."""
+    arrays = {}
+    for name, value in graph.items():
+        if isinstance(value, Tensor):
+            value = value.detach().cpu().numpy()
+        with suppress(ValueError):  # a ragged list
+            if (array := np.atleast_1d(value)).dtype.kind in "biuf":
+                arrays[name] = array
+    if "y" in arrays:
+        arrays["y"] = arrays["y"].reshape(1 if arrays["y"].size == 1 else (1, arrays["y"].size))
+    if "edge_index" in arrays and not arrays["edge_index"].size:
+        arrays["edge_index"] = np.zeros((2, 0), np.int64)
+    return arrays
+
+
+def _has_its_rows(graph: Mapping[str, NDArray[Any]], name: str) -> bool:
+    if name in ("x", "edge_index"):
+        return True
+    return name in graph and len(graph[name]) == (graph["edge_index"].shape[1] if name.startswith("edge_") else 1)
+
+
+def _misfit(graph: Mapping[str, NDArray[Any]], first: Mapping[str, NDArray[Any]]) -> str | None:
+    """Why `graph` cannot be packed with `first`."""
+    if "x" not in graph or graph["x"].ndim > 2:
+        return "has no node features x of the shape [nodes, features]"
+    if "edge_index" not in graph or graph["edge_index"].shape[:-1] != (2,):
+        return "has no edge_index of the shape [2, edges]"
+    for name in ("x", "edge_attr", "edge_weight", "y"):
+        if (name in graph) != (name in first):
+            return f"{'has' if name in graph else 'lacks'} {name}, unlike graph 0"
+        if name in graph and not (_has_its_rows(graph, name) and graph[name].ndim <= 2):
+            return f"has an {name} that is not of the shape [edges] or [edges, features]"
+        if name in graph and graph[name].shape[1:] != first[name].shape[1:]:
+            return f"differs from graph 0 in the width of {name}"
+    return None
 
 
 def one_hot_degrees(graphs: GraphSet, most: int | None = None) -> Tensor:

@@ -1,6 +1,6 @@
 """A user's own PyG graphs as a data set."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,85 +8,115 @@ import torch
 
 from .catalogue import register_dataset
 from .dataset import Dataset
-from .errors import InputError
+from .errors import InputError, unknown
 from .graphs import GraphSet
-from .source import Source
-from .tasks import Classification
+from .source import CONTENT, Source
+from .tasks import Classification, MultiLabel, Regression, Task
+from .validation import ENVIRONMENT, checked, checked_structure, is_undirected
 
 MAX_FILE_BYTES = 2**30
 MAX_NODES, MAX_EDGES = 100_000, 2_000_000  # in one graph
 MAX_CLASSES = 100
+TASK_NAMES = ("classification", "regression")
 
 
-def from_graphs(name: str, train: Sequence[Any], val: Sequence[Any], test: Sequence[Any]) -> str:
+def from_graphs(
+    name: str,
+    train: Sequence[Any],
+    val: Sequence[Any],
+    test: Sequence[Any],
+    *,
+    task: str | Task | None = None,
+    environment: str | None = None,
+) -> str:
     """Store lists of PyG `Data` in the cache, and return the name under which any process finds them.
 
-    Each graph has `x`, `edge_index`, a class number `y`, and optionally `edge_attr`.
+    Each graph has `x`, `edge_index` and `y`, and perhaps `edge_attr` and `edge_weight`, both read as edge features.
+
+    Args:
+        task: "classification", "regression" or a `Task`. It is needed only where the labels leave it open.
+        environment: the attribute that holds a training graph's true environment. By default it is `env`, if any.
     """
-    splits = {"train": train, "val": val, "test": test}
-    data = assemble({split: pack(graphs, split, labelled=True) for split, graphs in splits.items()})
-    _source(name, data.content_hash, lambda: data).load()
-    return f"{name}@{data.content_hash}"
+    splits = {
+        "train": pack(train, "train", "y", environment or ENVIRONMENT),
+        "val": pack(val, "val", "y"),
+        "test": pack(test, "test", "y"),
+    }
+    if environment is None and any(getattr(graph, ENVIRONMENT, None) is not None for graph in train):
+        environment = ENVIRONMENT
+    data = checked(assemble(splits, task, environment))
+    is_told_by_content = data.task == _classification(data.task.outputs) and not environment
+    stamp = data.content_hash if is_told_by_content else data.full_hash
+    _source(name, stamp, lambda: data).load()
+    return f"{name}@{stamp}"
 
 
 @register_dataset("NAME@HASH", r"(.+)@([0-9a-f]{16})")
-def stored_source(name: str, content_hash: str) -> Source:
+def stored_source(name: str, stamp: str) -> Source:
     def gone() -> Dataset:
-        raise InputError(f"The graphs {name}@{content_hash} are no longer in the cache. Call from_graphs again.")
+        raise InputError(f"The graphs {name}@{stamp} are no longer in the cache. Call from_graphs again.")
 
-    return _source(name, content_hash, gone)
-
-
-def _source(name: str, content_hash: str, build: Any) -> Source:
-    return Source(name.strip().lower(), name, build, version=1, checksums={"graphs": content_hash})
+    return _source(name, stamp, gone)
 
 
-def pack(graphs: Iterable[Any], where: str, labelled: bool) -> GraphSet:
-    packed: list[dict[str, Any]] = []
-    for number, graph in enumerate(graphs):
-        given = {name: getattr(graph, name, None) for name in ("x", "edge_index", "edge_attr", *["y"] * labelled)}
-        fields = {name: torch.as_tensor(field).detach().cpu() for name, field in given.items() if field is not None}
-        if fault := _fault(fields, packed[0] if packed else fields, labelled):
-            raise InputError(f"Graph {number} of {where} {fault}. Correct it or leave it out.")
-        kinds = {name: torch.long if name in ("y", "edge_index") else torch.float32 for name in fields}
-        packed.append({name: (t.reshape(1) if name == "y" else t).to(kinds[name]) for name, t in fields.items()})
-    if not packed:
+def _source(name: str, stamp: str, build: Any) -> Source:
+    return Source(name.strip().lower(), name, build, version=1, checksums={CONTENT: stamp})
+
+
+def pack(graphs: Iterable[Any], where: str, *more: str) -> GraphSet:
+    """Checked graphs with their structure, their features and the attributes `more`."""
+    names = ("x", "edge_index", "edge_attr", "edge_weight", *more)
+    packed = GraphSet.from_graphs({name: getattr(graph, name, None) for name in names} for graph in graphs)
+    if not (len(packed) or packed.fault):
         raise InputError(f"There are no graphs in {where}. Give at least one.")
-    return GraphSet.from_graphs(packed)
+    return checked_structure(packed, where)
 
 
-def _fault(graph: Mapping[str, Any], first: Mapping[str, Any], labelled: bool) -> str | None:
-    x, edges, y = graph.get("x"), graph.get("edge_index"), graph.get("y")
-    if x is None or x.dim() != 2 or not len(x):
-        return "has no node features x of the shape [nodes, features]"
-    if edges is None or edges.dim() != 2 or len(edges) != 2 or ((edges < 0) | (edges >= len(x))).any():
-        return f"has no edge_index of the shape [2, edges] with numbers from 0 to {len(x) - 1}"
-    if labelled and (y is None or y.numel() != 1 or y % 1 != 0 or not 0 <= y < MAX_CLASSES):
-        return f"has no class number y from 0 to {MAX_CLASSES - 1}"
-    if "edge_attr" in graph and graph["edge_attr"].shape[:-1] != edges.shape[1:]:
-        return "has an edge_attr that is not of the shape [edges, features]"
-    for name in ("x", "edge_attr"):
-        if (name in graph) != (name in first) or (name in graph and graph[name].size(1) != first[name].size(1)):
-            return f"differs from graph 0 in the width of {name}"
-        if name in graph and not graph[name].isfinite().all():
-            return f"has a value in {name} that is not finite"
-    return None
-
-
-def assemble(splits: dict[str, GraphSet]) -> Dataset:
-    """Two classes are scored by ROC-AUC, and more by accuracy."""
+def assemble(splits: dict[str, GraphSet], task: str | Task | None = None, environment: str | None = None) -> Dataset:
     for name, graphs in splits.items():
         if len(large := np.flatnonzero((graphs.node_counts > MAX_NODES) | (graphs.edge_counts > MAX_EDGES))):
             raise InputError(
                 f"Graph {large[0]} of {name} is over the limit of {MAX_NODES:,} nodes or {MAX_EDGES:,} edges. "
                 "Leave it out."
             )
-    classes = int(torch.cat([graphs.y for graphs in splits.values()]).max()) + 1
-    task = Classification(classes, "roc-auc" if classes == 2 else "accuracy")
-    return Dataset(splits, task, undirected=all(map(is_undirected, splits.values())))
+        if len(graphs) and "y" not in graphs.fields:
+            raise InputError(f"The graphs of {name} have no label y. Give every graph one.")
+    if not isinstance(task, Task):
+        task = _task_of(splits, task)
+    return Dataset(splits, task, all(map(is_undirected, splits.values())), environment)
 
 
-def is_undirected(graphs: GraphSet) -> bool:
-    source, target = graphs.only().batch(range(len(graphs))).edge_index
-    nodes = int(graphs.node_counts.sum())
-    return torch.equal((source * nodes + target).sort().values, (target * nodes + source).sort().values)
+def _task_of(splits: dict[str, GraphSet], name: str | None) -> Task:
+    if name is not None and name not in TASK_NAMES:
+        raise unknown("task", str(name), TASK_NAMES)
+    train_labels = splits["train"].y.reshape(len(splits["train"]), -1)
+    values = torch.cat([graphs.y.flatten().double() for graphs in splits.values()])
+    values = values[values.isfinite()]
+    if name is None:
+        name = _evident_task(values, are_floats=train_labels.is_floating_point())
+    if name == "regression":
+        return Regression.scaled_to(train_labels)
+    if train_labels.size(1) > 1:
+        return MultiLabel(train_labels.size(1))
+    classes = int(values.max()) + 1 if len(values) else 2
+    if classes > MAX_CLASSES:
+        raise InputError(
+            f"The label {classes - 1} is past the limit of {MAX_CLASSES} classes. "
+            "If the labels are measurements, give task='regression'."
+        )
+    return _classification(classes)
+
+
+def _evident_task(values: torch.Tensor, are_floats: bool) -> str:
+    if not are_floats or ((values == 0) | (values == 1)).all():
+        return "classification"
+    if (values == values.round()).all():
+        raise InputError(
+            "The labels y are floats, but all are whole, so they may be classes or measurements. "
+            "Give task='classification' or task='regression'."
+        )
+    return "regression"
+
+
+def _classification(classes: int) -> Classification:
+    return Classification(classes, "roc-auc" if classes == 2 else "accuracy")

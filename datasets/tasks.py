@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from statistics import fmean
 from typing import ClassVar, Literal
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
@@ -13,6 +14,7 @@ from torch import Tensor
 class Task(ABC):
     outputs: int
     metric: str
+    metrics: ClassVar[tuple[str, ...]]
     higher_is_better: ClassVar[bool] = True
 
     @abstractmethod
@@ -52,6 +54,7 @@ class Classification(Task):
     """One of `outputs` classes per graph. Scores are in percent; ROC-AUC is that of class 1."""
 
     metric: Literal["accuracy", "roc-auc"] = "accuracy"
+    metrics = ("accuracy", "roc-auc")
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
         return F.cross_entropy(logits, y, reduction="none")
@@ -84,6 +87,7 @@ class MultiLabel(Task):
     """
 
     metric: Literal["roc-auc", "micro-f1"] = "roc-auc"
+    metrics = ("roc-auc", "micro-f1")
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
         return (F.binary_cross_entropy_with_logits(logits, y.nan_to_num(), reduction="none") * _shares(y)).sum(-1)
@@ -117,22 +121,45 @@ def two_sided(y: Tensor) -> list[int]:
 
 @dataclass(frozen=True)
 class Regression(Task):
-    """y is [graphs, outputs]. The loss is the squared error, and the score its root mean, in the labels' unit."""
+    """y is [graphs, outputs], with NaN where a label is missing. The score is the RMSE, in the labels' unit.
+
+    The loss is the squared error of z = (y − centre)/spread, so that the labels' unit does not matter to training.
+    Without a `centre` and a `spread`, z is y.
+    """
 
     metric: Literal["rmse"] = "rmse"
+    centre: tuple[float, ...] = (0.0,)
+    spread: tuple[float, ...] = (1.0,)
+    metrics = ("rmse",)
     higher_is_better = False
 
+    @classmethod
+    def scaled_to(cls, y: Tensor) -> "Regression":
+        """With each label's mean and standard deviation over the training graphs' y."""
+        centre = y.double().nanmean(0)
+        spread = (y - centre).square().nanmean(0).sqrt()
+        spread = spread.where(spread > 0, 1)
+        return cls(y.size(1), centre=tuple(centre.nan_to_num().tolist()), spread=tuple(spread.tolist()))
+
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
-        return (logits - y).square().mean(-1)
+        return (self._errors(logits, y).square() * _shares(y)).sum(-1)
 
     def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
-        return 2 * (logits - y) / logits.size(-1)
+        return 2 * self._errors(logits, y) * _shares(y)
 
     def predictions(self, logits: Tensor) -> Tensor:
-        return logits
+        centre, spread = self._scale(logits)
+        return centre + spread * logits
 
     def score(self, predictions: Tensor, y: Tensor) -> float:
-        return float(self.loss(predictions.double(), y).sqrt())
+        return float((predictions.double() - y)[~y.isnan()].square().mean().sqrt())
+
+    def _errors(self, logits: Tensor, y: Tensor) -> Tensor:
+        centre, spread = self._scale(logits)
+        return logits - ((y - centre) / spread).nan_to_num()
+
+    def _scale(self, like: Tensor) -> Tensor:
+        return torch.tensor([self.centre, self.spread], dtype=like.dtype, device=like.device)
 
 
 @dataclass(frozen=True)

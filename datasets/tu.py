@@ -11,10 +11,10 @@ from .catalogue import register_dataset
 from .dataset import Dataset
 from .errors import InputError, unknown
 from .graphs import GraphSet, one_hot_degrees
-from .own_graphs import is_undirected
 from .source import PAPER, UNVERIFIED, Provenance, Source
 from .splits import NAMES, at_random, divide
 from .tasks import Classification
+from .validation import is_undirected
 
 SITE = "https://www.chrsmrrs.com/graphkerneldatasets"
 PARTS = Parts(("_A.txt", "_graph_indicator.txt", "_graph_labels.txt"), ("_node_labels.txt",))
@@ -120,7 +120,8 @@ def read_tu(folder: Path, shown: Path) -> GraphSet:
         with tempfile.TemporaryDirectory() as scratch:
             for file in files:  # PyG fails on a blank line, and drops a last line that has no line break
                 lines = file.read_text(encoding="utf-8-sig").splitlines()
-                Path(scratch, file.name).write_text("".join(f"{line}\n" for line in lines if line.strip()))
+                text = "".join(f"{line}\n" for line in lines if line.strip())
+                Path(scratch, file.name).write_text(text, encoding="utf-8")
             data, slices, _ = read_tu_data(scratch, name)
             graph = np.loadtxt(Path(scratch, f"{name}_graph_indicator.txt"), np.int64)
     except (OSError, ValueError, IndexError, RuntimeError) as error:

@@ -25,5 +25,4 @@ def build():
 
 @register_dataset("rings")
 def rings():
-    # Raise the version whenever the data changes: it keys the cache and the records.
     return Source("rings", "Rings", build, version=1, settings={"layer": "gcn", "depth": 3, "width": 32})

@@ -42,5 +42,4 @@ def scratch_registry(monkeypatch):
     monkeypatch.setattr(sys, "path", list(sys.path))
     with mock.patch.dict(LAYERS):
         yield
-    for name in [name for name in sys.modules if name.startswith("sugarbench_plugin_")]:
-        del sys.modules[name]
+        plugins.unload()

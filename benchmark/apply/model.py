@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,17 +12,21 @@ import torch
 from torch import Tensor
 
 from ...baselines import SubgraphMethod
+from ...baselines.nn import LAYERS
 from ...baselines.pools import Average, Member, Predictor, TrainedPool
-from ...baselines.settings import settings_class
+from ...baselines.settings import restored, settings_class
 from ...datasets import Classification, GraphSet, InputError, Problem
 from ...datasets.own_graphs import pack
 from ...datasets.tasks import TASKS
-from .. import plugins
-from ..evaluation import BATCH_SIZE
-from ..job import MEAN_MEMBER, SINGLE, Recipe
+from .. import first_release
+from ..evaluation import BATCH_SIZE, require_finite
+from ..freshness import changed_code
+from ..job import SINGLE, Recipe
+from ..plugins import load as load_plugins
 from ..profiles import DEFAULT_OUT
-from ..records import Record, all_records, find_reusable
+from ..records import Record, find_reusable
 from ..tensor_files import load
+from .choice import choose, label_rule
 
 log = logging.getLogger(__name__)
 
@@ -55,7 +59,7 @@ class Model:
                 if isinstance(self.problem.task, Classification):
                     deviations = deviations.gather(1, values.argmax(1, keepdim=True))
                 spreads.append(deviations.mean(1))
-        return torch.cat(parts).cpu(), torch.cat(spreads).cpu() if spreads else None
+        return require_finite(torch.cat(parts).cpu()), torch.cat(spreads).cpu() if spreads else None
 
     @torch.no_grad()
     def edge_weights(self, graphs: Any) -> Tensor:
@@ -70,13 +74,12 @@ class Model:
             if joint is None:
                 joint = torch.stack([each[member.index] for member in self.predictor.members]).mean(0)
             parts.append(torch.stack([joint, *each] if len(each) > 1 else [joint], 1).sigmoid())
-        return torch.cat(parts).cpu()
+        return require_finite(torch.cat(parts).cpu())
 
     def _batches(self, graphs: Any) -> Iterable[Any]:
-        packed = graphs if isinstance(graphs, GraphSet) else pack(graphs, "the list", labelled=False)
+        packed = graphs if isinstance(graphs, GraphSet) else pack(graphs, "the list")
         fields, inputs = packed.fields, self.members[0].model.inputs
-        found = fields["x"].size(1), fields["edge_attr"].size(1) if "edge_attr" in fields else 0
-        wanted = self.problem.node_features, self.problem.edge_features
+        found, wanted = packed.widths, (self.problem.node_features, self.problem.edge_features)
         if found != wanted or not fields.keys() >= set(inputs):
             raise InputError(
                 f"{self.name} reads {wanted} node and edge features{''.join(f' and a {name}' for name in inputs)}, "
@@ -86,29 +89,78 @@ class Model:
 
 
 def load_model(
-    method: str, out: str | Path = DEFAULT_OUT, dataset: str | None = None, seed: int | None = None, device: str = "cpu"
+    method: str | None = None,
+    out: str | Path = DEFAULT_OUT,
+    dataset: str | None = None,
+    seed: int | None = None,
+    device: str = "cpu",
+    plugins: Sequence[str | Path] | str | Path = (),
 ) -> Model:
-    """The row `method` of the run in `out`: by default its lowest seed, and of several settings the latest trained."""
-    plugins.load()
-    recipe = Recipe.named(method)
-    if recipe.readout == MEAN_MEMBER:
-        raise InputError(f"{method!r} is a mean of scores, and predicts nothing. Try {recipe.trainer.name}+ens.")
-    return rebuild(recipe, *_choose(recipe, Path(out), dataset, seed), device)
+    """A model of the last table made in `out`. Where several could be meant, the `InputError` lists them.
+
+    Args:
+        method: a row, or a name that `sugarbench models` lists. By default it is the row that validates best.
+        dataset: what it was trained on, if the table has several columns.
+        seed: by default the row's lowest.
+        plugins: the files that register its method, layer or read-out.
+    """
+    load_plugins(map(Path, [plugins] if isinstance(plugins, str | Path) else plugins))
+    recipe, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed)
+    model = rebuild(recipe, path, record, device)
+    if reason:
+        log.info("%s", reason)
+    log.info("Using %s (%s). %s", model.name, path.name, _origin(record, model))
+    return model
+
+
+def _origin(record: Record, model: Model) -> str:
+    sentences = [f"Labels: {rule}."] if (rule := label_rule(record)) else []
+    used = [record["members"][member.index] for member in model.predictor.members]
+    if any(True for _ in model.members[0].model.parameters()):
+        epochs = ", ".join(str(member["epoch"]) for member in used)
+        kept = f"Its {len(used)} members kept the epochs" if len(used) > 1 else "It kept epoch"
+        sentences.append(f"{kept} {epochs} of {len(used[0]['curve'])}, by validation.")
+    return " ".join(sentences)
+
+
+def _require_same_code(recipe: Recipe, path: Path, record: Record) -> None:
+    layer, versions = record["settings"][0]["layer"], dict(record["versions"])
+    if layer not in LAYERS:
+        raise InputError(
+            f"{path.name} was trained with the layer {layer!r}. Give the file that registers it to --plugin."
+        )
+    parts = recipe.trainer.parts(layer)
+    if recipe.readout != SINGLE:
+        parts.append(readout := recipe.trainer.readouts[recipe.readout])
+        versions[readout.name] = record["readouts"][recipe.readout]["version"]
+    for part in parts:
+        is_from_first_release = "code" not in record and versions.get(part.name) == first_release.version(part)
+        if versions.get(part.name) != part.version and not is_from_first_release:
+            change = changed_code(part.code, record)
+            raise InputError(
+                f"{path.name} does not fit today's {part.name}, since {change} changed after training. "
+                "Undo the edit, or run its table again."
+            )
+
+
+def _saved(path: Path) -> dict[str, Any]:
+    if (content := load(path)) is None:
+        raise InputError(
+            f"{path} is {'damaged' if path.exists() else 'missing, as in any export'}. "
+            "Restore it, or delete the .json record beside it and run its table again without --reuse."
+        )
+    return content
 
 
 def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
     if (procedure := record.get("procedure", "splits")) != "splits":
         raise InputError(f"{path.name} is a run of the {procedure} procedure, which labels no graph. Choose another.")
-    weights, reading = (load(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
-    stale = record["versions"] | recipe.trainer.versions != record["versions"]
-    if not weights or not reading or stale or (recipe.trainer.pooled and recipe.readout not in reading["readouts"]):
-        raise InputError(
-            f"{path} lacks the weights or read-outs of today's {recipe.name}. Delete it and run its table again."
-        )
+    _require_same_code(recipe, path, record)
+    weights, reading = (_saved(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
 
     kind, task = reading["task"]
     problem = Problem(task=TASKS[kind](**task), **reading["problem"])
-    settings = settings_class(recipe.trainer.method)(**reading["settings"])
+    settings = restored(settings_class(recipe.trainer.method), reading["settings"])
 
     def member(index: int, state: dict[str, Tensor]) -> Member:
         model = recipe.trainer.method(settings, problem).to(device)
@@ -126,27 +178,8 @@ def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
         if isinstance(predictor, Average) and saved["averaged"]:
             vars(predictor)["averaged"] = member(-1, saved["averaged"])
     name = f"{recipe.name} on {record['dataset']['name']}, seed {record['seed']}"
-    log.info("Using %s, trained for %d epochs (%s).", name, len(record["members"][0]["curve"]), path.name)
     return Model(name, predictor, members, problem, reading["classes"], device)
 
 
 def _no_data() -> Any:
     raise InputError("This read-out needs the training graphs to predict. Choose another, such as +ens or +wa.")
-
-
-def _choose(recipe: Recipe, out: Path, dataset: str | None, seed: int | None) -> tuple[Path, Record]:
-    every = [found for found in all_records(find_reusable(str(out))) if recipe.readout in found[1]["readouts"]]
-    own = [found for found in every if found[1]["trainer"] == recipe.trainer.name]
-    wanted = dataset and Path(dataset).name.partition("@")[0].lower()
-    matching = [(p, r) for p, r in own if wanted in (None, r["dataset"]["name"]) and seed in (None, r["seed"])]
-    if not matching:
-        held = ", ".join(
-            sorted({f"{r['trainer']} on {r['dataset']['name']} (seed {r['seed']})" for _, r in own or every})
-        )
-        raise InputError(
-            f"{out} has no such run of {recipe.name}. Train it first; it has: {held or 'nothing like it'}."
-        )
-    if len(names := sorted({record["dataset"]["name"] for _, record in matching})) > 1:
-        raise InputError(f"{recipe.name} was trained on {', '.join(names)}. Choose one with --dataset.")
-    # Seed 0 comes last, since it holds the trials of --tune.
-    return min(matching, key=lambda found: (not found[1]["seed"], found[1]["seed"], -found[0].stat().st_mtime))

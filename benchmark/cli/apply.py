@@ -1,4 +1,4 @@
-"""`predict` and `explain`. Each returns the exit code."""
+"""`predict`, `explain` and `models`. Each returns the exit code."""
 
 import sys
 from argparse import Namespace
@@ -8,39 +8,72 @@ from typing import Any
 
 from ...datasets import InputError
 from ...datasets.files import require_writable, write_csv
+from ...datasets.text.vectors import bert_on
 from .. import plugins
+from ..apply.choice import candidates, listing
 from ..apply.explain import weight_rows
 from ..apply.inputs import Inputs, read_inputs
 from ..apply.model import Model, load_model
 from ..apply.predict import prediction_rows
 from ..machine import find_devices, keep_freed_memory
+from ..outputs import first_line, not_ours, replacing
+from ..records import find_reusable
 
 
 def predict(args: Namespace) -> int:
-    _write(args.to, prediction_rows(*_open(args, args.to)))
+    old_files = _own_sheet(args.to, args)
+    rows = prediction_rows(*_open(args))
+    with replacing(args.to.parent, old_files) as folder:
+        unreadable = _write(folder / args.to.name, rows)
+    _announce(args.to, unreadable)
     return 0
 
 
 def explain(args: Namespace) -> int:
-    model, inputs = _open(args, args.to / "weights.csv")
-    _write(args.to / "weights.csv", weight_rows(model, inputs, args.to, args.pictures))
-    more = f", of the first {args.pictures} only (see --pictures)" * (inputs.count > args.pictures)
+    sheet = args.to / "weights.csv"
+    old_files = _own_sheet(sheet, args)
+    pictures = sorted(file for file in args.to.glob("row-*.png") if file.stem.removeprefix("row-").isdecimal())
+    if pictures and not old_files:
+        raise not_ours(pictures[0], "--to")
+    model, inputs = _open(args)
+    with replacing(args.to, old_files + pictures) as folder:
+        unreadable = _write(folder / sheet.name, weight_rows(model, inputs, folder, args.pictures))
+    _announce(sheet, unreadable)
+    more = f", of the first {args.pictures} only (see --pictures)" if inputs.count > args.pictures else ""
     print(f"The pictures are {args.to / 'row-N.png'}{more}")
     return 0
 
 
-def _open(args: Namespace, target: Path) -> tuple[Model, Inputs]:
-    if target.is_dir() or target.resolve() == Path(args.input).expanduser().resolve():
-        raise InputError(f"Cannot write to {str(target)!r}, which is a folder or the input. Choose another --to.")
-    require_writable(target.parent, "Choose another --to.")
+def models(args: Namespace) -> int:
     plugins.load(args.plugin)
+    found = candidates(find_reusable(str(args.out)))
+    print(listing(found) if found else f"No model has been trained in {args.out}.")
+    return 0
+
+
+def _own_sheet(path: Path, args: Namespace) -> list[Path]:
+    """The file that an earlier call wrote to `path`, if there is one."""
+    if path.is_dir() or path.resolve() == Path(args.input).expanduser().resolve():
+        raise InputError(f"Cannot write to {str(path)!r}, which is a folder or the input. Choose another --to.")
+    require_writable(path.parent, "Choose another --to.")
+    if not path.exists() or not path.stat().st_size:
+        return []
+    header = first_line(path)
+    if not (header.startswith("row,") and header.endswith(",problem")):
+        raise not_ours(path, "--to")
+    return [path]
+
+
+def _open(args: Namespace) -> tuple[Model, Inputs]:
     keep_freed_memory()
-    model = load_model(args.method, args.out, args.dataset, args.seed, find_devices(args.device)[0])
-    return model, read_inputs(args.input, args.smiles_column, args.data_dir)
+    device = find_devices(args.device)[0]
+    model = load_model(args.model or args.method, args.out, args.dataset, args.seed, device, args.plugin)
+    with bert_on(device):
+        return model, read_inputs(args.input, args.smiles_column, args.data_dir)
 
 
-def _write(path: Path, rows: Iterator[list[Any]]) -> None:
-    """A row's first cell is its number, and its last says why it could not be read."""
+def _write(path: Path, rows: Iterator[list[Any]]) -> list[str]:
+    """A row's first cell is its number, and its last says why it could not be read. Returns those reasons."""
     unreadable = []
 
     def noting() -> Iterator[list[Any]]:
@@ -51,6 +84,10 @@ def _write(path: Path, rows: Iterator[list[Any]]) -> None:
             yield row
 
     write_csv(path, noting())
+    return unreadable
+
+
+def _announce(path: Path, unreadable: list[str]) -> None:
     print(f"Wrote {path}")
     if unreadable:
         print(f"{len(unreadable)} unreadable, marked in the column 'problem':{''.join(unreadable)}", file=sys.stderr)

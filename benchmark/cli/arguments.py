@@ -120,6 +120,7 @@ def _data_dir(add: Callable[..., Any]) -> None:
 def _data(parser: ArgumentParser) -> None:
     parser.add_argument("words", nargs="*", metavar="WORD", help="list (default), describe NAME …, or prepare NAME …")
     _data_dir(parser.add_argument)
+    parser.add_argument("--device", default="auto", help="for the text sets' word vectors: auto (default), cpu or cuda")
     _plugin(parser.add_argument)
     _own_data(parser)
 
@@ -137,7 +138,9 @@ def _compare(parser: ArgumentParser) -> None:
 def _apply(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("input", metavar="FILE", help="a CSV or TSV of SMILES, or a data set's name for its test graphs")
-    add("--method", metavar="NAME", default="sugar-ens", help="the row to apply (default: %(default)s)")
+    either = parser.add_mutually_exclusive_group().add_argument
+    either("--method", metavar="NAME", help="a row of the last table (default: the one that validates best)")
+    either("--model", metavar="NAME", help="any trained model, by the name that `sugarbench models` lists")
     _out(add, "the run's folder")
     add("--dataset", metavar="NAME", help="what it was trained on, if the run has several")
     add("--seed", metavar="N", type=_at_least(0), help="default: the run's first")
@@ -157,6 +160,11 @@ def _explain(parser: ArgumentParser) -> None:
     add = parser.add_argument
     add("--to", metavar="DIR", type=_path, default="explanations", help="default: %(default)s")
     add("--pictures", metavar="N", type=_at_least(0), default=100, help="draw at most so many (default: %(default)s)")
+
+
+def _models(parser: ArgumentParser) -> None:
+    _out(parser.add_argument, "the run's folder")
+    _plugin(parser.add_argument)
 
 
 def _export(parser: ArgumentParser) -> None:
@@ -179,6 +187,7 @@ SUBCOMMANDS: dict[str, tuple[str, str, Callable[[ArgumentParser], None]]] = {
     "compare": ("tables.compare", "say where a method is ahead or behind by more than seed noise", _compare),
     "predict": ("apply.predict", "apply a trained run to new molecules", _predict),
     "explain": ("apply.explain", "draw and write the edge weights of a trained run", _explain),
+    "models": ("apply.models", "list the trained models that predict and explain can use", _models),
     "export": ("tools.export", "copy a run's records, without weights, to a folder for sharing", _export),
     "speed": ("tools.speed", "time our training against a plain PyG loop", _speed),
 }

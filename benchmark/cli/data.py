@@ -5,7 +5,9 @@ from argparse import Namespace
 from tabulate import tabulate
 
 from ...datasets import Classification, Dataset, InputError, Request, Source, dataset_names
+from ...datasets.text.vectors import bert_on
 from .. import plugins
+from ..machine import find_devices
 from ..table import find_tables
 from .arguments import data_options
 
@@ -20,14 +22,19 @@ def data(args: Namespace) -> int:
         raise InputError(f"Say which data set to {action}, such as ec50-assay, or 'all'.")
     if names in ([], ["all"]):
         names = list(dict.fromkeys(name for table in find_tables("all") for name in table.datasets))
-    sources = [Request(name, args.data_dir, data_options(args)).source for name in names]
+    requests = [Request(name, args.data_dir, data_options(args)) for name in names]
     if action == "list":
+        sources = [request.declared for request in requests]
         print(tabulate([(s.name, _status(s), s.provenance.status) for s in sources], ["Data set", "Status", "Data"]))
         print(f"\nAll names: {', '.join(dataset_names())}")
         return 0
-    for source in sources:
-        built = source.load() if action != "describe" or source.is_cached or not source.lacks else None
-        print(_description(source, built), end="\n\n")
+    device = find_devices(args.device)[0]
+    for request in requests:
+        if action == "describe" and request.declared.lacks and not request.declared.is_cached:
+            print(_description(request.declared, None), end="\n\n")
+        else:
+            with bert_on(device):
+                print(_description(request.source, request.source.load()), end="\n\n")
     return 0
 
 

@@ -1,5 +1,6 @@
 """The entry point. Nothing heavy is imported before the arguments are known to be good."""
 
+import io
 import logging
 import os
 import sys
@@ -14,6 +15,7 @@ INTERRUPTED, PIPE_CLOSED = 130, 141
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Returns 0 when every cell is complete, 1 when a job failed or a cell is short, and 2 for bad input."""
+    _write_utf8()
     args = parse(sys.argv[1:] if argv is None else list(argv))
     log, handler = logging.getLogger("sugarbench"), logging.StreamHandler()
     log.setLevel(logging.INFO)
@@ -25,6 +27,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INTERRUPTED
     finally:
         log.removeHandler(handler)
+
+
+def _write_utf8() -> None:
+    """On Windows, output that goes to a file or a pipe would otherwise have a code page without α or ‡."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="backslashreplace")
 
 
 def _run(args: Namespace) -> int:

@@ -5,29 +5,39 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ...datasets import InputError
-from ...datasets.files import require_writable, write_text
+from ...datasets.files import require_writable
+from .. import tuned
+from ..cluster import require_slurm
 from ..experiment import Experiment
+from ..freshness import require_same_data
 from ..job import Job, Recipe
 from ..plan import Choices, Plan
 from ..profiles import DEFAULT_TRIALS
+from ..report.captions import missing_jobs
 from ..report.render import markdown
 from ..report.results import collect
 from ..report.uncertainty import comparison_grid
-from ..tuning import searches, tuned_settings
+from ..tuning import choices, searches
 from .arguments import data_options
 
 
 def make(args: Namespace) -> int:
     experiment = _experiment(args, args.add)
+    if args.slurm is not None and not (args.dry_run or args.report_only):
+        require_slurm()
     if args.report_only:
         require_writable(experiment.store.out, "Choose another with --out.")
     elif not args.dry_run:
         experiment.require_out()
     if args.tune:
         return _tune(args, experiment)
+    if not args.dry_run:
+        experiment.require_own_files()
     failed = _train(args, experiment, experiment.needs)
     if args.dry_run:
         return 0
+    if not args.report_only or any(experiment.store.find(*need) for need in experiment.needs):
+        experiment.remember()
     complete = [_report(experiment, plan) for plan in experiment.plans]
     return int(failed > 0 or not all(complete))
 
@@ -36,6 +46,7 @@ def compare(args: Namespace) -> int:
     experiment = _experiment(args, [args.name, *args.add])
     name = Recipe.named(args.name).name
     for plan in experiment.plans:
+        require_same_data(plan, experiment.store)
         results = collect(plan, experiment.store)
         rows = results.row[results.method == name]
         if rows.empty:
@@ -49,7 +60,7 @@ def compare(args: Namespace) -> int:
 
 
 def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
-    choices = Choices(
+    chosen = Choices(
         args.profile,
         args.methods,
         args.datasets,
@@ -62,14 +73,14 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
     )
     slurm = None if args.slurm is None else dict(args.slurm)
     table = f"figure{args.figure}" if args.figure else args.table
-    return Experiment.of(table, choices, args.out, args.plugin, args.reuse, args.device, args.workers, slurm)
+    return Experiment.of(table, chosen, args.out, args.plugin, args.reuse, args.device, args.workers, slurm)
 
 
 def _train(args: Namespace, experiment: Experiment, needs: Sequence[tuple[Job, str]]) -> int:
     if args.report_only:
         return 0
     runner, profile = experiment.runner, experiment.plans[0].profile
-    orders = runner.missing(needs)
+    orders = experiment.missing(needs)
     total, models = len({job.key for job, _ in needs}), sum(order.job.members for order in orders)
     message = f"Profile {profile}: {len(orders)} of {total} jobs to train ({models} models)."
     if orders and profile == "paper":
@@ -81,13 +92,19 @@ def _train(args: Namespace, experiment: Experiment, needs: Sequence[tuple[Job, s
 
 
 def _report(experiment: Experiment, plan: Plan) -> bool:
-    results, files = experiment.report(plan)
-    print(files[0].read_text(encoding="utf-8"))
-    print(f"Wrote {', '.join(file.name for file in files)} in {experiment.store.out}")
-    if lacking := len(plan.runs) - len(results):
+    report, name, out = experiment.report(plan), plan.table.name, experiment.store.out
+    if report.files:
+        print(report.files[0].read_text(encoding="utf-8"))
+        print(f"Wrote {', '.join(file.name for file in report.files)} in {out}")
+    else:
         print(
-            f"{plan.table.name} is incomplete: {lacking} of its {len(plan.runs)} runs have no record.", file=sys.stderr
+            f"No run of {name} has a record at the profile {plan.profile}, so the earlier table in {out} stays. "
+            "To rebuild that one, give the options that made it.",
+            file=sys.stderr,
         )
+    if lacking := len(plan.runs) - len(report.results):
+        jobs = "".join(f"\n  {jobs}" for jobs in missing_jobs(plan, report.results))
+        print(f"{name} is incomplete: {lacking} of its {len(plan.runs)} runs have no record:{jobs}", file=sys.stderr)
     return not lacking
 
 
@@ -95,13 +112,13 @@ def _tune(args: Namespace, experiment: Experiment) -> int:
     if len(experiment.plans) > 1:
         raise InputError(f"--tune takes one table, not {args.table!r}. Name one, such as --table 1.")
     (plan,), trials, store = experiment.plans, args.trials or DEFAULT_TRIALS, experiment.store
+    tuned.require_ours(store.out)
     found = list(searches(plan, trials))
     needs = [(job, search.recipe.readout) for search in found for _, job in search.trials]
     _train(args, experiment, needs)
     if args.dry_run:
         return 0
-    path = store.out / "tuned.toml"
-    write_text(path, tuned_settings(plan, found, trials, store))
+    path = tuned.add_choices(store.out, choices(plan, found, store))
     print(f"Wrote {path}. To make the table with it, replace --tune by --settings {path}")
     if lacking := len(experiment.runner.missing(needs)):
         print(f"{lacking} of {len(needs)} trials have no record; the choices rest on the others.", file=sys.stderr)

@@ -15,6 +15,7 @@ from ...baselines.dynamic.network import History
 from ...baselines.pools.teams import total_loss
 from ...datasets import Dataset, GraphSet
 from ...datasets.dynamic.series import Series, non_links
+from .. import evaluation
 from ..checkpoints import Checkpoints
 from ..job import SINGLE, Job
 from ..machine import clock
@@ -40,7 +41,7 @@ class Timeline:
     @torch.no_grad()
     def logits(self, model: LinkMethod) -> list[Tensor]:
         z = model.eval()(self.x, self.history).invariant
-        return [pairs.logits(z).cpu() for pairs in self.fixed]
+        return [evaluation.require_finite(pairs.logits(z).cpu()) for pairs in self.fixed]
 
     def score(self, logits: list[Tensor]) -> float:
         """The mean over snapshots. ROC-AUC is taken of the logits, since their sigmoid ties many at 1."""
@@ -84,15 +85,17 @@ def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | Non
         loss = total_loss(model.train().loss(model(seen.x, seen.history), pairs, progress))
         loss.backward()
         optimizer.step()
+        with torch.no_grad():
+            model.after_step(progress)
         require_finite(loss.detach().view(1), [model], epoch)
-        if is_best(history, val.score(val.logits(model)), data.task):
+        if is_best(history, val.score(val.logits(model)), model, data.task, settings.epochs):
             notes["weights"] = weights_of(model)
         report((epoch + 1) / settings.epochs)
     return Trained([notes["weights"]], [notes["history"]], checkpoints.seconds)
 
 
 def out_of_patience(settings: LinkSettings, done: int, best: int) -> bool:
-    return done >= settings.least_epochs and done - best >= settings.patience
+    return best > 0 and done >= settings.least_epochs and done - best >= settings.patience
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 from ...datasets import Dataset
 from ..checkpoints import Checkpoints
+from ..evaluation import require_finite
 from ..job import SINGLE, Job
 from ..machine import clock
 from ..training import Setup, Trained, weights_of
@@ -33,7 +34,7 @@ def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
     model, graphs = Setup(job, data, device).new_model(), data.train.only().to(device)
     model.load_state_dict(trained.weights[0])
     began = clock(device)
-    embeddings = model.apply_to(graphs).embedding.cpu()
+    embeddings = require_finite(model.apply_to(graphs).embedding.cpu())
     seconds = 1000 * (clock(device) - began) / len(graphs)
     scores = cross_validate(embeddings.numpy(), data.train.y.numpy(), job.stream("folds") % 2**32)
     scores["inference_seconds"] = seconds

@@ -23,7 +23,8 @@ def plot_bars(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
         own = runs[runs.column == column.name]
         grouped_bars(axes, own, groups, series)
         axes.set_title(captions.heading(plan, column), parse_math=False)
-        axes.set(ylabel=f"Test {captions.metrics(plan, own)} (%)" if len(own) else "No run", ylim=(0, 100))
+        axes.set_ylabel(f"Test {captions.metrics(plan, own)}" if len(own) else "No run")
+        axes.set_ylim(0, 100 if own.higher_is_better.all() else None)  # an error has no upper end
     if any(series):
         figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=len(series))
     caption = f"{plan.table.title}. Bars are the mean ± sample deviation over seeds, and dots the seeds."

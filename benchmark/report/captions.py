@@ -1,5 +1,6 @@
 """What a reader must know to judge a table."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from itertools import chain
 from string import ascii_lowercase
@@ -8,10 +9,23 @@ import pandas as pd
 
 from ...datasets import Source
 from ...datasets.source import Provenance
-from ..plan import Plan
+from ..measures import MEASURES
+from ..plan import Plan, Run
 
-METRICS = {"accuracy": "accuracy", "roc-auc": "ROC-AUC", "micro-f1": "micro-F1"}
-METRICS["rmse"] = "RMSE (in the labels' unit, and lower is better)"
+METRICS = {
+    "accuracy": "accuracy (%)",
+    "roc-auc": "ROC-AUC (%)",
+    "micro-f1": "micro-F1 (%)",
+    "rmse": "RMSE (in the labels' unit, and lower is better)",
+}
+BUDGET = {  # a setting's phrase, and that for 0
+    "epochs": ("{} epochs", ""),
+    "members": ("pools of {}", ""),
+    "batch_size": ("batch {}", ""),
+    "max_train": ("at most {} training graphs", "all training graphs"),
+    "max_eval": ("at most {} graphs in each other split", "all graphs of the other splits"),
+}
+MOST_NAMED = 8  # missing jobs in one caption
 SELECTION = "Selection: each model's best epoch, and a pool's members, by validation score alone."
 SVM = (
     "Pretrained on all graphs without labels, with no epoch selected, and scored by a 10-fold SVM whose C is chosen "
@@ -30,15 +44,43 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
         sentences.append(f"Changed from the defaults: {', '.join(map(str, plan.given))}.")
     if any(run.job.is_oracle for run in plan.runs):
         sentences.append("An oracle row was given the true environments.")
+    if guessing := _labels(plan, [run for run in plan.runs if run.job.flips_coins]):
+        sentences.append(f"Environments are random coin flips, not the true ones, for {guessing}.")
     if reused := int(results.reused.sum()):
         sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
     return " ".join(sentences)
 
 
 def of_plot(first: str, plan: Plan, results: pd.DataFrame) -> str:
-    lacking = len(plan.runs) - len(results)
-    short = [f"Incomplete: {lacking} of {len(plan.runs)} runs have no record."] * bool(lacking)
-    return " ".join([first, protocol(plan, results), *data(plan, plan.columns, results), *short])
+    return " ".join([first, protocol(plan, results), *data(plan, plan.columns, results), *incomplete(plan, results)])
+
+
+def missing_jobs(plan: Plan, results: pd.DataFrame) -> list[str]:
+    """The runs without a record, by row: "ERM on A, B (seeds 1, 2)"."""
+    finished = set(zip(results.row, results.column, results.seed, strict=True))
+    seeds, columns = defaultdict(list), defaultdict(list)
+    for run in plan.runs:
+        if (run.row, run.column, run.job.seed) not in finished:
+            seeds[run.row, run.column].append(str(run.job.seed))
+    for (row, column), lacking in seeds.items():
+        columns[row, f"seed{'s' if len(lacking) > 1 else ''} {', '.join(lacking)}"].append(column)
+    return [f"{plan.label(row)} on {', '.join(names)} ({lacking})" for (row, lacking), names in columns.items()]
+
+
+def incomplete(plan: Plan, results: pd.DataFrame) -> list[str]:
+    jobs = missing_jobs(plan, results)
+    if not jobs:
+        return []
+    more = "; and more" if len(jobs) > MOST_NAMED else ""
+    count = f"{len(plan.runs) - len(results)} of {len(plan.runs)}"
+    return [f"Incomplete: {count} runs have no record: {'; '.join(jobs[:MOST_NAMED])}{more}."]
+
+
+def measure_in_words(plan: Plan, results: pd.DataFrame, measure: str) -> str:
+    """Its description and, for the task's own score, the metric with its unit."""
+    if not MEASURES[measure].of_task or measure not in results or results[measure].isna().all():
+        return MEASURES[measure].description
+    return f"{MEASURES[measure].description}: {metrics(plan, results.dropna(subset=measure))}"
 
 
 def _differences(plan: Plan) -> list[Provenance]:
@@ -84,25 +126,61 @@ def metrics(plan: Plan, results: pd.DataFrame) -> str:
 
 
 def _budget(plan: Plan) -> str:
-    phrases = {
-        "epochs": "{} epochs",
-        "members": "pools of {}",
-        "batch_size": "batch {}",
-        "max_train": "at most {} training graphs",
-        "max_eval": "at most {} graphs in each other split",
-    }
-    every = [run.job.settings | run.job.pool_settings for run in plan.runs]
-    values = {name: sorted({own[name] for own in every if own.get(name)}) for name in phrases}
-    return ", ".join(
-        phrase.format(" or ".join(map(str, values[name]))) for name, phrase in phrases.items() if values[name]
-    )
+    """Each setting's most common value, and who has another."""
+    parts = []
+    for name, (phrase, phrase_for_all) in BUDGET.items():
+        by_value = defaultdict(list)
+        for run in plan.runs:
+            if (value := (run.job.settings | run.job.pool_settings).get(name)) is not None:
+                by_value[value].append(run)
+        if not any(by_value):
+            continue
+        words = {value: phrase.format(value) if value else phrase_for_all for value in by_value}
+        usual, *others = sorted(by_value, key=lambda value: -len(by_value[value]))
+        among = list(chain.from_iterable(by_value.values()))
+        exceptions = [f"{words[value]} for {_who(plan, by_value[value], among)}" for value in others]
+        parts.append(", but ".join([words[usual], " and ".join(exceptions)]) if others else words[usual])
+    return "; ".join(parts)
+
+
+def _who(plan: Plan, runs: Sequence[Run], among: Sequence[Run]) -> str:
+    """`runs` by their rows or their columns, where that tells them from the rest of `among`."""
+    rows, columns = {run.row for run in runs}, {run.column for run in runs}
+    labels = {column.name: column.label for column in plan.columns}
+    if len(runs) == sum(run.row in rows for run in among):
+        return _labels(plan, runs)
+    if len(runs) == sum(run.column in columns for run in among):
+        return ", ".join(label for name, label in labels.items() if name in columns)
+    return ", ".join(dict.fromkeys(f"{plan.label(run.row)} on {labels[run.column]}" for run in runs))
+
+
+def _labels(plan: Plan, runs: Sequence[Run]) -> str:
+    labels = [plan.label(row) for row in sorted({run.row for run in runs})]
+    return ", ".join(f"'{label}'" if "," in label else label for label in labels)
 
 
 def _tuning(plan: Plan) -> str:
-    searched = plan.tuning.get("searched", {})
-    pairs = dict.fromkeys((run.job.trainer.name, run.job.dataset) for run in plan.runs)
-    untuned = [f"{name} on {dataset}" for name, dataset in pairs if name not in searched.get(dataset, ())]
-    if len(untuned) == len(pairs):
+    """One trial chooses nothing, so it is not called tuning."""
+    by_effort, untuned = defaultdict(list), []
+    for method, dataset in dict.fromkeys((run.job.trainer.name, run.job.dataset) for run in plan.runs):
+        effort = plan.tuning.get((dataset, method))
+        if effort and effort.trials > 1:
+            by_effort[effort].append((method, dataset))
+        else:
+            untuned.append((method, dataset))
+    if not by_effort:
         return "Settings are untuned."
-    budget = "up to {trials} trials per method and data set, on seed {seed} (profile {profile})".format(**plan.tuning)
-    return f"Settings are tuned by validation, with {budget}" + (f", but not {', '.join(untuned)}." if untuned else ".")
+    efforts = [
+        f"{_pairs(pairs)} with {effort.trials} trials on seed {effort.seed} (profile {effort.profile})"
+        for effort, pairs in by_effort.items()
+    ]
+    return f"Tuned by validation: {'; '.join(efforts)}." + (f" Untuned: {_pairs(untuned)}." if untuned else "")
+
+
+def _pairs(pairs: Sequence[tuple[str, str]]) -> str:
+    datasets, methods = defaultdict(list), defaultdict(list)
+    for method, dataset in pairs:
+        datasets[method].append(dataset)
+    for method, names in datasets.items():
+        methods[", ".join(names)].append(method)
+    return " and ".join(f"{', '.join(names)} on {where}" for where, names in methods.items())

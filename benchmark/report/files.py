@@ -5,36 +5,44 @@ from pathlib import Path
 import pandas as pd
 
 from ...datasets.files import write_text
+from ..outputs import first_line, not_ours
 from ..plan import Plan
 from .bars import plot_bars
 from .quoted import quoted_grids
 from .render import latex, markdown
-from .results import to_csv
+from .results import COLUMNS, to_csv
 from .scores import score_grid
 from .sweep import plot_sweep
 from .traits import plot_traits
 from .uncertainty import cost_grid, significance_grid
+
+TEXTS = (".md", ".tex", ".csv", "-vs-paper.md", "-vs-paper.tex", "-uncertainty.md")
+PLOTS = ("-sweep.png", "-sweep.pdf", "-by-base.png", "-by-base.pdf")
+FIGURES = (".png", ".pdf", ".json")  # only of a table that is a figure: another's PDF is what LaTeX made of it
+
+
+def table_files(plan: Plan, out: Path) -> list[Path]:
+    """Those that an earlier table of this name left in `out`. Refuses if they are someone else's."""
+    name = plan.table.name
+    endings = TEXTS + PLOTS + (FIGURES if plan.table.figure else ())
+    files = [out / f"{name}{ending}" for ending in endings if (out / f"{name}{ending}").exists()]
+    if files and not first_line(out / f"{name}.csv").startswith(",".join(COLUMNS)):
+        raise not_ours(out / f"{name}.csv" if (out / f"{name}.csv").exists() else files[0], "--out")
+    return files
 
 
 def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     """Returns the files written, the main Markdown table first."""
     name, title = plan.table.name, plan.table.title
     grids = [grid for measure in plan.table.measures if (grid := score_grid(plan, results, measure))]
-    texts: dict[str, str | None] = {
-        f"{name}.md": markdown(title, grids),
-        f"{name}.tex": latex(title, grids),
-        f"{name}.csv": to_csv(results),
-    }
-    quoted = quoted_grids(plan, results)
-    for suffix, render in (("md", markdown), ("tex", latex)):
-        texts[f"{name}-vs-paper.{suffix}"] = render(f"{title}, beside the paper", quoted) if quoted else None
+    texts = {f"{name}.md": markdown(title, grids), f"{name}.tex": latex(title, grids), f"{name}.csv": to_csv(results)}
+    if quoted := quoted_grids(plan, results):
+        texts[f"{name}-vs-paper.md"] = markdown(f"{title}, beside the paper", quoted)
+        texts[f"{name}-vs-paper.tex"] = latex(f"{title}, beside the paper", quoted)
     extras = [grid for grid in (significance_grid(plan, results), cost_grid(plan, results)) if grid]
     texts[f"{name}-uncertainty.md"] = markdown(f"{title} (uncertainty and cost)", extras)
     for file, text in texts.items():
-        if text is None:
-            (out / file).unlink(missing_ok=True)  # an earlier run's would no longer match the table
-        else:
-            write_text(out / file, text)
-    written = [out / file for file, text in texts.items() if text is not None]
+        write_text(out / file, text)
+    written = [out / file for file in texts]
     written += plot_bars(plan, results, out) if plan.table.figure == "bars" else []
     return written + plot_sweep(plan, results, out) + plot_traits(plan, results, out)

@@ -7,11 +7,10 @@ import pandas as pd
 
 from ...datasets import Source
 from ..job import Recipe
-from ..measures import MEASURES
 from ..plan import Plan
 from . import captions
 from .render import Cell, Grid
-from .scores import MISSING, Summary, average, summaries
+from .scores import MISSING, Summary, average, explain_marks, summaries
 
 QUOTED = Path(__file__).with_name("quoted.csv")
 NOT_COMPARABLE = ("a substitute", "your own")
@@ -50,11 +49,12 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
 
 def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, left_out: list[Source]) -> list[str]:
     sentences = [
-        f"{MEASURES[measure].description}. Each cell is our mean / the quoted mean (ours minus quoted), with {MISSING} "
-        f"for a number that is lacking. Numbers are quoted from {plan.table.quoted_from}."
+        f"{captions.measure_in_words(plan, results, measure)}.",
+        f"Each cell is our mean / the quoted mean (ours minus quoted), with {MISSING} for a number that is lacking.",
+        f"Numbers are quoted from {plan.table.quoted_from}.",
     ]
     sentences += ["The quoted Avg is the mean of the quoted cells, not the average printed there."] * averaged
-    sentences.append(captions.protocol(plan, results))
+    sentences += [captions.protocol(plan, results), *explain_marks(plan, results)]
     if left_out:
         labels = ", ".join(column.label for column in left_out)
         sentences.append(f"Left out, since their data is a substitute that cannot be compared: {labels}.")

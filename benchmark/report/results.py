@@ -7,10 +7,10 @@ import pandas as pd
 from ...datasets.files import as_text
 from ..measures import MEASURES
 from ..plan import Plan
-from ..records import Store
+from ..records import Record, Store
 
 COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes", "traits"]
+INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes", "traits", "sample"]
 
 
 def collect(plan: Plan, store: Store) -> pd.DataFrame:
@@ -26,11 +26,17 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
                 | {"label": labels[run.row], "models": len(record["members"])}
                 | {name: value for name, value in scores.items() if name not in ("version", "members")}
                 | {name: record[name] for name in ("seconds", "key", "metric", "higher_is_better")}
-                | {"data_notes": tuple(record.get("data_notes", ())), "traits": record.get("traits_by_base", {})}
-                | {"row": run.row, "column": run.column, "reused": path != store.path(run.job, ".json")}
+                | {"data_notes": _data_notes(record), "traits": record.get("traits_by_base", {})}
+                | {"sample": f"{run.job.dataset}, {run.job.caps[1]}"}  # equal where the test graphs are the same
+                | {"row": run.row, "column": run.column, "reused": path.parents[2] != store.out}
             )
     frame = pd.DataFrame(lines)
     return frame.reindex(columns=list(dict.fromkeys([*COLUMNS, "label", *frame.columns, *INTERNAL])))
+
+
+def _data_notes(record: Record) -> tuple[str, ...]:
+    rule = [f"Labels of {record['dataset']['name']}: {record['label_rule']}"] if record.get("label_rule") else []
+    return (*rule, *record.get("data_notes", ()))
 
 
 def direction(results: pd.DataFrame, measure: str, columns: Sequence[str]) -> int:

@@ -1,7 +1,8 @@
 """The main table: a measure's mean ± deviation over seeds, by row and data set."""
 
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 
 import pandas as pd
@@ -13,21 +14,20 @@ from .render import Cell, Grid
 from .results import direction
 
 MISSING = "–"
+OTHER_GRAPHS = "‡"
 
 
 @dataclass(frozen=True)
 class Summary:
     mean: float
     deviation: float | None = None
-    mark: str = ""  # says that seeds are missing
+    mark: str = ""  # says why it cannot be ranked: seeds are missing, or its test graphs are others
 
     def __str__(self) -> str:
         return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}") + self.mark
 
 
-def summarise(values: Sequence[float], seeds: int) -> Summary | None:
-    if not values:
-        return None
+def summarise(values: Sequence[float], seeds: int) -> Summary:
     mark = f" (n={len(values)})" if len(values) < seeds else ""
     return Summary(fmean(values), stdev(values) if len(values) > 1 else None, mark)
 
@@ -37,13 +37,31 @@ def average(cells: Sequence[Summary | None]) -> Summary | None:
     present = [cell for cell in cells if cell]
     if not present or len(present) < len(cells):
         return None
-    return Summary(fmean(cell.mean for cell in present), mark=" †" * any(cell.mark for cell in present))
+    marks = "".join(cell.mark for cell in present)
+    mark = (" †" if "n=" in marks else "") + (f" {OTHER_GRAPHS}" if OTHER_GRAPHS in marks else "")
+    return Summary(fmean(cell.mean for cell in present), mark=mark)
 
 
-def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary | None]:
+def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary]:
     """By row number and column name, for the cells that have any run."""
     measured = results.dropna(subset=measure) if measure in results else results.iloc[:0]
-    return {cell: summarise(list(runs[measure]), len(plan.seeds)) for cell, runs in measured.groupby(["row", "column"])}
+    cells = {}
+    for column, in_column in measured.groupby("column"):
+        samples = in_column.groupby("row")["sample"].first()
+        usual = Counter(samples).most_common(1)[0][0]
+        for row, runs in in_column.groupby("row"):
+            cell = summarise(list(runs[measure]), len(plan.seeds))
+            cells[row, column] = cell if samples[row] == usual else replace(cell, mark=f"{cell.mark} {OTHER_GRAPHS}")
+    return cells
+
+
+def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
+    sentences = captions.incomplete(plan, results)
+    if sentences:
+        sentences.append(f"(n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
+    if (results.groupby("column")["sample"].nunique() > 1).any():
+        sentences.append(f"{OTHER_GRAPHS} was scored on other graphs than the rest of its column.")
+    return sentences
 
 
 def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
@@ -67,8 +85,7 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
             body += [[Cell(own, "heading")]] * bool(own)
             heading = own
         body.append([Cell(plan.label(row)), *line])
-    short = any(not cell or cell.mark for line in lines for cell in line)
-    caption = _caption(plan, results, measure, ranked, short)
+    caption = _caption(plan, results, measure, ranked)
     caption = " ".join([caption, *captions.data(plan, columns, results)])
     return Grid(
         caption, ["Method", *(captions.heading(plan, column) for column in columns), *["Avg"] * bool(overall)], body
@@ -84,23 +101,24 @@ def _heading(plan: Plan, row: int) -> str:
 
 
 def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
-    """Means that print alike rank alike."""
-    places = sorted({sign * round(cell.mean, 2) for cell in column if cell}, reverse=True) if sign else []
-    styles = dict(zip(places, ("best", "second"), strict=False))
-    return [Cell(str(c), styles.get(sign * round(c.mean, 2), "plain")) if c else Cell(MISSING) for c in column]  # type: ignore[arg-type]
+    """Means that print alike rank alike. A marked cell takes no place."""
+    merits = {cell: sign * round(cell.mean, 2) for cell in column if cell and sign and not cell.mark}
+    places = sorted(set(merits.values()), reverse=True)
+
+    def styled(cell: Summary | None) -> Cell:
+        if cell is None:
+            return Cell(MISSING)
+        place = places.index(merits[cell]) if cell in merits else None
+        return Cell(str(cell), "best" if place == 0 else "second" if place == 1 else "plain")
+
+    return list(map(styled, column))
 
 
-def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool, short: bool) -> str:
-    metric = (
-        captions.metrics(plan, results.dropna(subset=measure))
-        if MEASURES[measure].of_task and measure in results
-        else ""
-    )
-    sentences = [MEASURES[measure].description + (f": {metric}." if metric else "."), captions.protocol(plan, results)]
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool) -> str:
+    sentences = [f"{captions.measure_in_words(plan, results, measure)}.", captions.protocol(plan, results)]
     if len(plan.seeds) > 1:
         sentences.append("Cells are the mean ± sample standard deviation over seeds.")
+    marks = explain_marks(plan, results)
     if ranked:
-        sentences.append("Best in bold, runner-up underlined.")
-    if short:
-        sentences.append(f"Incomplete: (n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
-    return " ".join(sentences)
+        sentences.append(f"Best in bold, runner-up underlined{', among the cells without a mark' if marks else ''}.")
+    return " ".join(sentences + marks)

@@ -7,7 +7,6 @@ from typing import Any
 
 import pandas as pd
 
-from ..measures import MEASURES
 from ..plan import Plan
 from . import captions
 from .plotting import COLOURS, MARKERS, panels, save
@@ -26,7 +25,8 @@ def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
         place = runs.row.map({n: sweep.values.index(value) for n, value in own.items()})
         draw_lines(axes, runs.assign(place=place, series=runs.method, value=runs[measure]), sweep.values)
         axes.set_title(captions.heading(plan, column), parse_math=False)
-        axes.set(xlabel=sweep.setting, ylabel=MEASURES[measure].description if measure in ("test", "val") else measure)
+        axes.set_xlabel(sweep.setting)
+        axes.set_ylabel(captions.measure_in_words(plan, runs, measure) if measure in ("test", "val") else measure)
     caption = captions.of_plot(f"{table.title}. Points are the mean ± sample deviation over seeds.", plan, results)
     return save(figure, caption, out / (table.name if table.figure == "sweeps" else f"{table.name}-sweep"))
 

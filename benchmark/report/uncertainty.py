@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from scipy.stats import ttest_ind
 
 from ..measures import MEASURES
 from ..plan import Plan
+from . import captions
 from .render import Cell, Grid
 from .results import direction
 from .scores import MISSING
@@ -31,49 +33,70 @@ def holm(p: pd.Series) -> pd.Series:
     return (rising * np.arange(len(rising), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
+@dataclass(frozen=True)
+class Column:
+    """One data set's scores, or their average over the data sets."""
+
+    merits: pd.Series  # by row and seed, times `sign`
+    sign: int  # the one that makes more better
+    samples: pd.Series  # by row, a name for the graphs that it was scored on
+
+    def peers(self, row: int) -> list[int]:
+        """The rows that were scored on the same graphs, itself included."""
+        return list(self.samples.index[self.samples == self.samples.get(row)])
+
+    def against(self, reference: int) -> dict[int, tuple[float, float]]:
+        """For each of its peers: that row's mean minus the reference's, and the corrected p-value."""
+        merits, rows = self.merits, [row for row in self.peers(reference) if row != reference]
+        p = holm(pd.Series({row: welch(merits[row], merits[reference]) for row in rows}, dtype=float))
+        return {row: (merits[row].mean() - merits[reference].mean(), p[row]) for row in rows}
+
+
 def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     measure = plan.table.measures[0]
     if measure not in results or not MEASURES[measure].ranked:
         return None
+    cells = [_against_the_best(column, len(plan.seeds)) for column in _columns(plan, results)]
+    return _grid(plan, results, cells, range(len(plan.rows)), "Each cell is the row's mean minus the best row's")
+
+
+def _against_the_best(column: Column, seeds: int) -> dict[int, Cell]:
+    """Rows with different test graphs each have their own best, which has all its seeds."""
+    cells = {}
+    for first in column.samples.drop_duplicates().index:
+        complete = [row for row in column.peers(first) if len(column.merits[row]) == seeds]
+        if complete:
+            best = max(complete, key=lambda row: column.merits[row].mean())
+            cells[best] = Cell("best")
+            cells |= {row: _cell(column.sign * gap, p) for row, (gap, p) in column.against(best).items()}
+    return cells
+
+
+def comparison_grid(plan: Plan, results: pd.DataFrame, subject: int) -> Grid:
+    """The row `subject` against each of the others that have records."""
     columns = []
-    for merits, sign in _samples(plan, results):
-        best = merits.groupby("row").mean().idxmax() if len(merits) else None
-        cells = {row: _cell(sign * gap, p) for row, (gap, p) in _against(merits, best).items()}
-        columns.append(cells | {best: Cell("best")})
-    return _grid(plan, columns, range(len(plan.rows)), "each row's mean minus the best row's")
+    for column in _columns(plan, results):
+        cells = dict.fromkeys(column.samples.index, Cell("other test graphs")) if column.peers(subject) else {}
+        for row, (gap, p) in column.against(subject).items():
+            cells[row] = _cell(-column.sign * gap, p, "behind " if gap > 0 else "ahead ")
+        columns.append(cells)
+    rows = sorted(set(results.row) - {subject})
+    return _grid(plan, results, columns, rows, f"Each cell is the mean of {plan.label(subject)} minus the row's")
 
 
-def comparison_grid(plan: Plan, results: pd.DataFrame, own: int) -> Grid:
-    """The row `own` against each of the others that have records."""
-    columns = [
-        {
-            row: _cell(-sign * gap, p, "behind " if gap > 0 else "ahead ")
-            for row, (gap, p) in _against(merits, own).items()
-        }
-        for merits, sign in _samples(plan, results)
-    ]
-    return _grid(plan, columns, sorted(set(results.row) - {own}), f"the mean of {plan.label(own)} minus each row's")
-
-
-def _samples(plan: Plan, results: pd.DataFrame) -> list[tuple[pd.Series, int]]:
-    """For each column and for Avg: the scores by row and seed, times the sign that makes more better, and that sign."""
+def _columns(plan: Plan, results: pd.DataFrame) -> list[Column]:
+    """One for each data set, and Avg where all agree on which way is better."""
     measure, names = plan.table.measures[0], [column.name for column in plan.columns]
-    by_seed = results.reindex(columns=["row", "seed", "column", measure])
-    by_seed = by_seed.pivot(index=["row", "seed"], columns="column", values=measure).reindex(columns=names)
-    samples = [(by_seed[name], direction(results, measure, [name])) for name in names]
-    samples.append((by_seed.mean(axis=1, skipna=False), direction(results, measure, names)))
-    return [(sign * sample.dropna(), sign) for sample, sign in samples if sign]
-
-
-def _against(merits: pd.Series, reference: int | None) -> dict[int | None, tuple[float, float]]:
-    """For each other row: its mean minus the reference's, and the corrected p-value."""
-    means = merits.groupby("row").mean()
-    if reference not in means.index:
-        return {}
-    p = holm(
-        pd.Series({row: welch(merits[row], merits[reference]) for row in means.index.drop(reference)}, dtype=float)
-    )
-    return {row: (means[row] - means[reference], value) for row, value in p.items()}
+    runs = results.reindex(columns=["row", "seed", "column", "sample", measure])
+    scores = runs.pivot(index=["row", "seed"], columns="column", values=measure).reindex(columns=names)
+    columns = []
+    for among in [*([name] for name in names), names]:
+        if sign := direction(results, measure, among):
+            merits = sign * scores[among].mean(axis=1, skipna=False).dropna()
+            scored = runs[runs.column.isin(among) & runs.row.isin(merits.index.get_level_values("row"))]
+            samples = scored.groupby("row")["sample"].agg(lambda each: str(sorted(set(each))))
+            columns.append(Column(merits, sign, samples))
+    return columns
 
 
 def _cell(difference: float, p: float, verdict: str = "") -> Cell:
@@ -81,13 +104,19 @@ def _cell(difference: float, p: float, verdict: str = "") -> Cell:
     return Cell(verdict + text, "best") if p < LEVEL else Cell(text)
 
 
-def _grid(plan: Plan, columns: Sequence[dict[int | None, Cell]], rows: Iterable[int], difference: str) -> Grid:
-    caption = (
-        f"{MEASURES[plan.table.measures[0]].description}: {difference}, and the p-value of Welch's t-test over seeds, "
-        "corrected by Holm's method for the comparisons in that column. Avg tests each seed's mean over the data sets. "
-        f"In bold: more than seed noise (p below {LEVEL}). With few seeds the test misses real differences, and with "
-        "one there is no test."
-    )
+def _grid(
+    plan: Plan, results: pd.DataFrame, columns: Sequence[dict[int, Cell]], rows: Iterable[int], difference: str
+) -> Grid:
+    sentences = [
+        f"{captions.measure_in_words(plan, results, plan.table.measures[0])}.",
+        f"{difference}, with the p-value of Welch's t-test over seeds, corrected by Holm's method for the comparisons "
+        f"in that column. Avg tests each seed's mean over the data sets. In bold: more than seed noise "
+        f"(p below {LEVEL}). With few seeds the test misses real differences, and with one there is no test.",
+        *captions.incomplete(plan, results),
+    ]
+    if (results.groupby("column")["sample"].nunique() > 1).any():
+        sentences.append("Only rows that were scored on the same test graphs are compared.")
+    caption = " ".join(sentences)
     body = [[Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)] for row in rows]
     return Grid(caption, ["Method", *[*(column.label for column in plan.columns), "Avg"][: len(columns)]], body)
 

@@ -1,7 +1,6 @@
 """Timing our path and the plain loop in interleaved rounds, each in a process of its own."""
 
 import gc
-import resource
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -127,6 +126,15 @@ def _round(device: str) -> tuple[float, float]:
         seconds = time.perf_counter() - began
     if device != "cpu":
         return seconds, torch.cuda.max_memory_allocated(device) / 1e6
-    return seconds, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
-        1e6 if sys.platform == "darwin" else 1e6 / 1024
-    )
+    return seconds, _peak_memory() / 1e6
+
+
+def _peak_memory() -> int:
+    """Of this process, in bytes."""
+    if sys.platform == "win32":
+        import psutil
+
+        return psutil.Process().memory_info().peak_wset
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

@@ -34,6 +34,7 @@ def communities_source(leak_text: str) -> Source:
         provenance=COMMUNITIES,
         about={"shift": LEAK.format(leak), "source": "generated", "licence": "MIT, as this package"},
         procedure="links",
+        rounds=True,
     )
 
 
@@ -70,6 +71,7 @@ def published_source(name: str, leak_text: str | None, *, data_dir: Path) -> Sou
         },
         lacks=() if found else (name,),
         procedure="links",
+        rounds=leak is not None,
     )
 
 

@@ -94,6 +94,7 @@ def sentiment_source(name: str, *, data_dir: Path) -> Source:
             "licence": "none stated with the files",
         },
         lacks=() if files else corpus.file.lacks(data_dir),
+        rounds=FEATURES not in files,
     )
 
 

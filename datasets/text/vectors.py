@@ -2,7 +2,9 @@
 
 import codecs
 import pickle
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,18 @@ from ..raw import reading
 MODEL = "google-bert/bert-base-uncased"
 BRACKETS = {"-LRB-": "(", "-RRB-": ")"}
 BATCH = 64
+
+_DEVICE = ContextVar("device", default="cpu")
+
+
+@contextmanager
+def bert_on(device: str) -> Iterator[None]:
+    """Where BERT runs, should a data set be built meanwhile."""
+    token = _DEVICE.set(device)
+    try:
+        yield
+    finally:
+        _DEVICE.reset(token)
 
 
 class ArrayUnpickler(pickle.Unpickler):
@@ -64,7 +78,7 @@ def load_bert() -> tuple[Any, Any]:
 @torch.no_grad()
 def embed(sentences: Sequence[Sequence[str]], tokenizer: Any, model: Any) -> list[Tensor]:
     """For each sentence [words, width]: the mean last-layer vector of a word's pieces, and 0 if it has none."""
-    device = "cuda" if torch.cuda.is_available() else "cpu"
+    device = _DEVICE.get()
     model.to(device)
     words = [[BRACKETS.get(word, word) for word in sentence] for sentence in sentences]
     pieces = tokenizer(words, is_split_into_words=True)["input_ids"]

@@ -10,13 +10,15 @@ import pytest
 import torch
 
 from helpers import assert_close, awkward_data, job_for, setup_for
+from molecules import molecules
 from sugarbench.baselines import registry
 from sugarbench.baselines.erm import ERM
-from sugarbench.baselines.pools import Member
+from sugarbench.baselines.pools import Member, TrainedPool
 from sugarbench.benchmark import contracts
 from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
 from sugarbench.benchmark.training import Setup, train
-from sugarbench.datasets import load_dataset
+from sugarbench.datasets import Classification, Dataset, load_dataset
+from sugarbench.datasets.molecules.features import featurise
 
 METHODS = [entry.name for entry in registry.entries("method")]
 TRAINERS = [*METHODS, *(entry.name for entry in registry.entries("pool")), "erm+ens", "ciga+ens"]
@@ -101,6 +103,34 @@ def test_keys_and_losses_are_pinned(name):
     found, pinned = pin(name), json.loads(PINS.read_text()).get(name)
     assert pinned, f"add to {PINS.name}: {json.dumps({name: found})}"
     assert found == {"key": pinned["key"], "loss": pytest.approx(pinned["loss"], rel=2e-3)}
+
+
+def molecule_pins():
+    """Fifth losses with GIN and bond features, and the mean prediction of each read-out of three perturbed members."""
+    read = featurise([smiles for smiles, _ in molecules()]).graphs
+    graphs = read.with_fields(y=torch.tensor([y for _, y in molecules()]))
+    data = Dataset({"train": graphs, "val": graphs[:40], "test": graphs[40:80]}, Classification(2, "roc-auc"), True)
+    settings = MOLECULE_LIKE | {"dropout": 0, "width": 16, "depth": 2, "lr": 1e-4}
+    pins = {
+        name: float(list(setup_for(name, data, **settings).start().steps(1))[4])
+        for name in ("erm", "ciga", "gsat", "sugar")
+    }
+    setup = setup_for("sugar", data, epochs=1, **settings)
+    members = tuple(Member(index, model) for index, model in enumerate(setup.start().team.members))
+    for member in members:
+        torch.manual_seed(member.index)
+        for parameter in member.model.parameters():
+            parameter.data += 0.1 * torch.randn_like(parameter)
+    pool = TrainedPool(members, lambda predictor: len(predictor.members), lambda: graphs.batches(32))
+    with torch.no_grad():
+        for entry in registry.entries("read-out"):
+            pins[entry.name] = float(entry.target(pool)(graphs.batch(range(8))).values[:, 1].mean())
+    return pins
+
+
+def test_molecules_gin_and_readouts_are_pinned():
+    found, pinned = molecule_pins(), json.loads(PINS.with_name("molecule_pins.json").read_text())
+    assert found == pytest.approx(pinned, rel=2e-3), json.dumps(found)
 
 
 def test_idgcls_pretraining_is_pinned():

@@ -27,7 +27,7 @@ PINS = {
     "dida": ("4f925b2f59b4a70d", 0.78522),
     "dynamic-erm": ("d2aa6168b15b1a66", 0.71081),
     "dynamic-groupdro": ("b24acb6d96404517", 0.71089),
-    "dynamic-irm": ("3af451a70bc6066c", 0.86690),
+    "dynamic-irm": ("80a41ad23f3c0537", 0.71245),
     "dynamic-vrex": ("67bba86a16ba19f0", 0.71094),
 }
 

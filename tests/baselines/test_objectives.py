@@ -28,7 +28,7 @@ from sugarbench.baselines import (
 from sugarbench.baselines import dir as dir_
 from sugarbench.baselines.nn import reverse_edges
 from sugarbench.benchmark.contracts import LATE
-from sugarbench.datasets import Classification, load_dataset
+from sugarbench.datasets import Classification, Dataset, GraphSet, load_dataset
 
 TASK = Classification(2)
 E1_E1_E2_E2 = torch.tensor([[1.0, 0], [1, 0], [0, 1], [0, 1]])
@@ -67,7 +67,7 @@ def test_irm():
 
 @pytest.mark.parametrize(("steps", "warmup"), [(10_000, 500), (400, 100)])
 def test_the_penalty_takes_its_weight_and_adam_is_reset_after_the_warm_up(steps, warmup):
-    model, batch, out, _ = stepped("irm")
+    model, batch, out, _ = stepped("irm", penalty=100)
     before, after = (Progress(0, 1, step, steps) for step in (warmup - 1, warmup))
     assert_close(model.loss(out, batch, after)["invariance"], 100 * model.loss(out, batch, before)["invariance"])
     assert [step for step in range(steps) if model.resets_optimizer(Progress(0, 1, step, steps))] == [warmup]
@@ -79,10 +79,13 @@ def test_the_runner_resets_adam():
     assert {int(state["step"]) for state in training.optimizer.state.values()} == {2}
 
 
-def test_vrex():
-    risks = torch.tensor([1.0, 3], requires_grad=True)
-    penalty = environments(0, 0, 1, 1).variance(risks)
-    assert (penalty.item(), gradients(penalty, [risks]).tolist()) == (1, [-1, 1])
+@pytest.mark.parametrize(("progress", "weight"), [(Progress(0, 40, 0, 4000), 1), (LATE, 10)])
+def test_vrex(progress, weight):
+    model, batch, out, losses = stepped("vrex", progress)
+    each = model.task.losses(out.logits, batch.y)
+    first, second = (each[batch.env == env].mean().item() for env in (0, 1))
+    assert losses["risk"].item() == approx((first + second) / 2)
+    assert losses["variance"].item() == approx(weight * ((first - second) / 2) ** 2, rel=1e-3)
 
 
 def test_ibirm():
@@ -228,6 +231,26 @@ def test_disc():
     assert not gradients(losses["risk"], model.bias.parameters()).any()
     assert not gradients(losses["bias"], model.causal.parameters()).any()
     assert ["swap" in model.loss(out, batch, replace(LATE, epoch=epoch)) for epoch in (19, 20)] == [False, True]
+
+
+def test_disc_weights_a_whole_batch_alike():
+    model, batch, out, losses = stepped("disc")
+    causal = model.task.losses(out.logits, batch.y).mean()
+    bias = model._bias_losses(out.embedding, out.extra["bias"], batch.y).mean()
+    assert_close(losses["risk"], bias / (bias + causal) * causal)
+
+
+def test_disc_stays_above_chance_with_a_quarter_of_the_labels_flipped():
+    truth = torch.arange(256) % 2
+    noisy = torch.where(torch.arange(256) % 8 < 2, 1 - truth, truth)
+    graphs = GraphSet.from_graphs(
+        {"x": torch.randn(3, 4) / 10 + true, "edge_index": [[0, 1], [1, 2]], "y": y}
+        for true, y in zip(truth, noisy, strict=True)
+    )
+    training = setup_for("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=12, lr=0.01).start()
+    for epoch in range(12):
+        training.run_epoch(epoch)
+    assert training.validate()[0] > 70
 
 
 @pytest.mark.parametrize(("term", "weight"), [("label_adversary", 5), ("environment_adversary", 20)])

@@ -63,7 +63,9 @@ def test_predict_answers_every_row_in_order(folder, tmp_path, method):
 
 
 def test_explain_gives_each_bond_one_weight(folder, tmp_path):
-    assert run("explain", folder / "new.csv", "--out", folder / "out", "--to", tmp_path).code == 0
+    assert (
+        run("explain", folder / "new.csv", "--out", folder / "out", "--to", tmp_path, "--method", "sugar-ens").code == 0
+    )
     weights = pd.read_csv(tmp_path / "weights.csv")
     assert weights.groupby("row").weight.count().to_dict() == {2: 13, 3: 0, 4: 0, 5: 0, 6: 7}
     assert weights[["weight", "member_0", "member_2"]].dropna().stack().between(0, 1).all()

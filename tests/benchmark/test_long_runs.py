@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -128,7 +129,7 @@ def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
 def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypatch):
     job = job_for("erm")
     assert job.key
-    monkeypatch.setattr(registry, "versions", lambda cls: {"erm": "edited"})
+    monkeypatch.setitem(registry._ENTRIES, "erm", replace(registry.find("erm", "method"), code={Path("erm.py"): "0"}))
     with pytest.raises(InputError, match="changed during the run"):
         fulfil(Order(job, frozenset(["model"])), Context(Store(tmp_path)), print)
 

@@ -6,9 +6,10 @@ import sys
 import pandas as pd
 import pytest
 
-from helpers import ROOT, job_for, run, smoke
+from helpers import ROOT, job_for, run, setup_for, smoke
 from sugarbench import baselines
 from sugarbench.benchmark import plugins, records
+from sugarbench.benchmark.training import Training, train
 
 EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_file())
 
@@ -22,7 +23,7 @@ def test_example(path, tmp_path, monkeypatch, scratch_registry):
     assert (tmp_path / "sweep-sweep.png").exists() == (path.stem == "sweep")
 
 
-@pytest.mark.parametrize("name", ["method.py", "pool.py"])
+@pytest.mark.parametrize("name", ["method.py", "pool.py", "average.py"])
 def test_examples_pass_the_check(name, scratch_registry):
     assert run("check", ROOT / "examples" / name).code == 0
 
@@ -59,3 +60,34 @@ def test_an_installed_package_registers_through_an_entry_point(tmp_path, scratch
     sys.path.append(str(tmp_path))
     assert "decoupled" in run("--list").out
     del sys.modules["lab_methods"]
+
+
+def test_an_average_is_never_kept_from_before_it_began(scratch_registry, monkeypatch):
+    plugins.load([ROOT / "examples" / "average.py"])
+    falling = iter([[90], [80], [70], [60]])
+    monkeypatch.setattr(Training, "validate", lambda _: next(falling))
+    trained = train(setup_for("averaged", epochs=4))
+    assert trained.members[0]["epoch"] == 3
+    assert trained.weights[0]["average.n_averaged"] == 3
+
+
+def test_check_passes_an_average_that_loss_updates(tmp_path, scratch_registry):
+    source = (ROOT / "examples" / "average.py").read_text().replace("0.5:", "0:")
+    source = source.replace("after_step(self, progress)", "loss(self, out, batch, progress)")
+    (tmp_path / "mine.py").write_text(f"{source}        return super().loss(out, batch, progress)\n")
+    finished = run("check", tmp_path / "mine.py")
+    assert finished.code == 0, finished.out
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "words"),
+    [
+        ("return (unit @", "return (unit.detach() @ unit.detach().T).sum() or (unit @", "has no gradient"),
+        ("    def diversity", "    shares_batches = False\n\n    def diversity", "never called"),
+    ],
+)
+def test_check_fails_a_joint_loss_that_does_nothing(tmp_path, scratch_registry, old, new, words):
+    (tmp_path / "mine.py").write_text((ROOT / "examples" / "pool.py").read_text().replace(old, new))
+    finished = run("check", tmp_path / "mine.py")
+    assert finished.code == 1
+    assert words in finished.out

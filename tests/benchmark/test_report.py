@@ -29,7 +29,7 @@ def report(folder, scores, seeds=(1, 2, 3), table=None):
         if each.job.seed <= len(own):
             result = {"val": 1.0, "test": own[each.job.seed - 1], "inference_seconds": 0.5}
             record = {"format": 1, "key": each.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}
-            store.write(each.job, record | {"metric": "accuracy", "higher_is_better": True})
+            store.write(each.job, record | {"metric": "accuracy", "higher_is_better": True, "data_hash": "0"})
     return {path.name: path.read_text() for path in write_report(plan, collect(plan, store), folder)}
 
 
@@ -110,3 +110,39 @@ def test_compare_says_ahead_or_behind_only_beyond_noise(tmp_path):
     table = cells(run("compare", "erm", *options).out)
     assert [cell.partition(" (")[0] for cell in table["CIGA"][:2]] == ["**behind -61.00", "+2.00"]
     assert table["IRM"][1].startswith("**ahead +60.00")
+
+
+def test_a_short_cell_is_never_the_best_and_its_jobs_are_named(tmp_path):
+    files = report(tmp_path, FULL | {"erm": [[99, 98], [61, 62, 63]]})
+    table = cells(files["table1.md"])
+    assert table["ERM"][::2] == ["98.50 ± 0.71 (n=2)", "80.25 †"]
+    assert table["CIGA"][0] == "**81.00 ± 1.00**"
+    assert cells(files["table1-uncertainty.md"])["CIGA"][0] == "best"
+    assert "ERM on spmotif-0.9 (seed 3)" in files["table1.md"]
+
+
+def capped_table(folder):
+    (folder / "t.toml").write_text(
+        'rows = ["ciga", "irm", {method = "erm", label = "ERM", settings = {max_train = 500, max_eval = 50}}]'
+    )
+    return find_tables(str(folder / "t.toml"))[0]
+
+
+def test_one_rows_caps_are_not_given_as_everyones(tmp_path):
+    text = report(tmp_path, FULL, table=capped_table(tmp_path))["t.md"]
+    assert "all training graphs, but at most 500 training graphs for ERM;" in text
+    assert cells(text)["ERM"][1] == "62.00 ± 1.00 ‡"
+    assert cells(text)["CIGA"][1] == "**60.00 ± 10.00**"
+
+
+def test_rows_with_different_test_graphs_are_not_tested(tmp_path):
+    report(tmp_path, FULL, table=capped_table(tmp_path))
+    options = ["--table", tmp_path / "t.toml", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--profile", "paper"]
+    table = cells(run("compare", "ciga", *options, "--out", tmp_path).out)
+    assert table["ERM"] == ["other test graphs"] * 3
+    assert table["IRM"][0].startswith("**ahead")
+
+
+def test_the_caption_says_whose_environments_are_coin_flips(tmp_path):
+    text = report(tmp_path, FULL | {"eiil": FULL["irm"], "vrex": FULL["irm"]})["table1.md"]
+    assert "random coin flips, not the true ones, for IRM, V-REx." in text

@@ -6,13 +6,14 @@ import pytest
 import torch
 
 from helpers import job_for, run, setup_for, smoke
+from molecules import sheet
 from sugarbench.baselines import register_readout
 from sugarbench.baselines.pools import Member, Vote
-from sugarbench.baselines.source_hash import source_hash
 from sugarbench.benchmark import job as job_module
-from sugarbench.benchmark import plugins, runner
+from sugarbench.benchmark import runner
 from sugarbench.benchmark.training import DivergedError, Training, train
 from sugarbench.benchmark.work import Order
+from sugarbench.datasets import load_dataset
 
 FAULTY = """
 import os
@@ -125,12 +126,17 @@ def test_each_member_keeps_its_earliest_best_epoch(monkeypatch):
 
 
 def test_erm_learns():
-    from sugarbench.datasets import load_dataset
-
     setup = setup_for("erm", load_dataset("spmotif-0.9").capped(3000, 300), epochs=6, pooling="max")
     model = setup.new_model()
     model.load_state_dict(train(setup).weights[0])
     assert setup.val.score(Member(0, model)) > 60
+
+
+def test_ciga_and_sugar_learn_to_find_chlorine_on_new_scaffolds(tmp_path):
+    options = ["--methods", "ciga", "sugar-ens", "sugar-wa", "sugar+member", "--seeds", 1, "--set", "epochs=12"]
+    options += ["width=32", "depth=2", "batch_size=16", "lr=0.005"]
+    assert smoke(tmp_path, *options, datasets=[sheet(tmp_path / "my.csv")]).code == 0
+    assert pd.read_csv(tmp_path / "table1.csv").test.min() > 90
 
 
 @pytest.mark.parametrize("method", ["erm", "ciga"])
@@ -147,20 +153,6 @@ def test_keys_cover_what_changes_the_result_and_nothing_else(monkeypatch):
     keys = {key, job_for("erm", fast=False).key, *(job.key for job in others)}
     monkeypatch.setattr(job_module, "PROTOCOL", job_module.PROTOCOL + 1)
     assert len(keys | {job_for("erm").key}) == 7
-
-
-def test_a_method_without_a_version_is_keyed_by_its_files(tmp_path, scratch_registry):
-    (tmp_path / "my_terms.py").write_text("WEIGHT = 1")
-    (tmp_path / "unrelated.py").write_text("")
-    (tmp_path / "mine.py").write_text(FAULTY + "\ndef later():\n    from my_terms import WEIGHT\n")
-    plugins.load([tmp_path / "mine.py"])
-    cls = job_for("raises").trainer.method
-    assert job_for("raises").identity["versions"] == {"erm": 1, "raises": source_hash(cls)}
-    hashes = [source_hash(cls)]
-    for name in ("unrelated.py", "my_terms.py", "mine.py"):
-        (tmp_path / name).write_text((tmp_path / name).read_text() + "\nEDITED = 1")
-        hashes.append(source_hash(cls))
-    assert hashes[0] == hashes[1] != hashes[2] != hashes[3]
 
 
 def test_jobs_go_seed_by_seed_and_longest_first():

@@ -79,7 +79,7 @@ def test_idgcl_is_scored_by_an_svm(tmp_path, data_dir, monkeypatch):
     results, text, beside = table(tmp_path, data_dir, "idgcl", ["tu-mutag-svm", "factors"], "--set", "pooling=mean")
     assert results.key.nunique() == 8 and "DGCL" in set(results.label)
     assert (results.test[results.dataset == "tu-mutag-svm"] > 90).all()  # the node labels give the class away
-    assert "10-fold SVM" in text and "micro-F1 on Factors" in text and "/ 92.50" in beside
+    assert "10-fold SVM" in text and "micro-F1 (%) on Factors" in text and "/ 92.50" in beside
     _, svm_only, _ = table(tmp_path, data_dir, "idgcl", ["tu-mutag-svm"], "--set", "pooling=mean")
     assert "best epoch" in text and "best epoch" not in svm_only and "no epoch selected" in svm_only
     refused = run("predict", "factors", "--method", "idgcl", "--dataset", "tu-mutag-svm", "--out", tmp_path)

@@ -20,7 +20,7 @@ def test_every_method_gets_the_same_budget_or_its_whole_grid():
     found = searched()
     counts = {name: len({job.key for _, job in trials}) for name, trials in found.items()}
     assert {name: count for name, count in counts.items() if count != 8} == {
-        "erm": 1, "irm": 4, "vrex": 4, "eiil": 4, "grea": 4, "gsat": 6, "disc": 3, "dir": 3, "ciga": 7,
+        "erm": 1, "irm": 4, "vrex": 4, "eiil": 4, "grea": 4, "gsat": 6, "disc": 6, "dir": 3, "ciga": 7,
     }  # fmt: skip
     assert found["sugar"][0][0] == {"alpha": 0.5, "beta": 1, "rho": 0.95}
 
@@ -47,7 +47,8 @@ def test_tune_then_apply(tmp_path):
     assert by_alpha[alpha] == max(by_alpha.values())
 
     table = smoke(tmp_path, *rows, "irm", "--settings", tmp_path / "tuned.toml", "--seeds", 1).out
-    assert "up to 3 trials per method and data set, on seed 0 (profile smoke), but not irm on sumotif-0.6." in table
+    assert "Tuned by validation: ciga, sugar on sumotif-0.6 with 3 trials on seed 0 (profile smoke)." in table
+    assert "Untuned: erm, irm on sumotif-0.6." in table
     assert "untuned" in smoke(tmp_path, *rows, "--report-only").out
 
 

@@ -54,7 +54,7 @@ def test_a_list_of_pyg_graphs():
         ({"x": torch.zeros(2, 5)}, "width of x"),
         ({"x": torch.full((2, 4), torch.nan)}, "not finite"),
         ({"edge_index": torch.tensor([[0], [2]])}, "from 0 to 1"),
-        ({"y": torch.tensor([0.5])}, "class number"),
+        ({"y": torch.tensor([-1])}, "class number"),
         ({"x": torch.zeros(13, 4)}, "over the limit"),
     ],
 )
