@@ -9,6 +9,7 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch_geometric.data import Batch
 
+from ..datasets import Classification, Regression, Task
 from .method import Losses, Output, Progress
 from .registry import register
 from .settings import setting
@@ -49,11 +50,19 @@ class CIGA(TopR):
     """CIGA v1: subgraphs of one class are drawn together by a contrastive loss."""
 
     settings: CIGASettings
-    needs_classes = True
     stackable = True
 
+    @classmethod
+    def departure(cls, task: Task) -> str | None:
+        if isinstance(task, Classification):
+            return None
+        alike = "nearly equal" if isinstance(task, Regression) else "equal wherever both have one"
+        return f"CIGA and SuGAr were made for classes; as our departure, they pair graphs whose labels are {alike}"
+
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
+        candidates = others(batch.y)
         return {
             "risk": self.task.loss(out.logits, batch.y),
-            "contrast": self.settings.alpha * contrast(out.embedding, same(batch.y), others(batch.y)),
+            "contrast": self.settings.alpha
+            * contrast(out.embedding, self.task.alike(batch.y) & candidates, candidates),
         }

@@ -9,7 +9,7 @@ from pydantic import PositiveInt
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from ..datasets import GraphSet, Problem
+from ..datasets import Classification, GraphSet, Problem, Regression
 from .method import Fit, Method, Output
 from .registry import register
 from .settings import Settings, setting
@@ -33,15 +33,15 @@ class FingerprintForest(Method):
     """A random forest on Morgan fingerprints. It needs molecules.
 
     scikit-learn fits it, and its nodes are kept as tensors, so that it is stored and applied like any other model.
+    Unless the task is one class per molecule, each label has its own forest, fitted on the molecules that have it.
     """
 
     settings: ForestSettings
-    needs_classes = True
     inputs = ("fingerprint",)
-    roots: Tensor  # [trees]
+    roots: Tensor  # [forests·trees]
     bit: Tensor  # [nodes] the bit that a node tests
     next_node: Tensor  # [nodes, 2] where a 0 and a 1 lead; a leaf leads to itself
-    shares: Tensor  # [nodes, classes]
+    shares: Tensor  # [nodes, classes] or, for one label, its mean [nodes, 1]
 
     def __init__(self, settings: ForestSettings, problem: Problem) -> None:
         super().__init__(settings, problem)
@@ -49,28 +49,39 @@ class FingerprintForest(Method):
             self.register_buffer(name, torch.empty(0))
 
     def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:
-        from sklearn.ensemble import RandomForestClassifier
+        from scipy.sparse import csr_matrix
+        from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
         seed = int(torch.randint(2**31, (), device="cpu"))
-        forest = RandomForestClassifier(
-            self.settings.trees, min_samples_leaf=self.settings.leaf_size, random_state=seed
-        )
-        self.adopt(forest.fit(unpack(train.fields["fingerprint"]).byte().cpu().numpy(), train.y.cpu().numpy()))
+        size = {"n_estimators": self.settings.trees, "min_samples_leaf": self.settings.leaf_size, "random_state": seed}
+        bits = unpack(train.fields["fingerprint"]).byte().cpu().numpy()
+        if isinstance(self.task, Classification):
+            self.adopt(RandomForestClassifier(**size).fit(bits, train.y.cpu().numpy()))
+            return train
+        # On 0s and 1s, the squared error chooses the same splits as the Gini index. The shares of bits are Breiman's.
+        is_regression = isinstance(self.task, Regression)
+        targets = self.task.scaled(train.y) if isinstance(self.task, Regression) else train.y
+        forests = []
+        for y in targets.T.cpu().numpy():
+            known = ~np.isnan(y)
+            forest = RandomForestRegressor(max_features=1 / 3 if is_regression else "sqrt", **size)
+            forests.append(forest.fit(csr_matrix(bits[known]), y[known]))
+        self.adopt(*forests)
         return train
 
-    def adopt(self, forest: Any) -> None:
-        trees = [estimator.tree_ for estimator in forest.estimators_]
+    def adopt(self, *forests: Any) -> None:
+        trees = [estimator.tree_ for forest in forests for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum(sizes) - sizes
         children = np.concatenate([np.stack([tree.children_left, tree.children_right], 1) for tree in trees])
-        shares = np.zeros((len(children), self.task.outputs), np.float32)
-        shares[:, forest.classes_] = np.concatenate([tree.value[:, 0] for tree in trees])
+        shares = np.concatenate([tree.value[:, 0] for tree in trees], dtype=np.float32)
+        if isinstance(self.task, Classification):  # training may lack a class
+            shares = shares @ np.eye(self.task.outputs, dtype=np.float32)[forests[0].classes_]
+        itself = np.arange(len(children))[:, None]
         arrays = {
-            "roots": roots,
-            "bit": np.concatenate([tree.feature for tree in trees]).clip(min=0),
-            "next_node": np.where(
-                children < 0, np.arange(len(children))[:, None], children + roots.repeat(sizes)[:, None]
-            ),
+            "roots": roots.astype(np.int32),
+            "bit": np.concatenate([tree.feature for tree in trees]).clip(min=0).astype(np.int16),
+            "next_node": np.where(children < 0, itself, children + roots.repeat(sizes)[:, None]).astype(np.int32),
             "shares": shares,
         }
         self.load_state_dict({name: torch.from_numpy(array) for name, array in arrays.items()})
@@ -82,7 +93,23 @@ class FingerprintForest(Method):
 
     def forward(self, batch: Batch) -> Output:
         bits = unpack(batch.fingerprint)
-        node = self.roots.expand(len(bits), -1)
-        while not torch.equal(node, below := self.next_node[node, bits.gather(1, self.bit[node])]):
-            node = below
-        return Output((self.shares[node].mean(1) + FLOOR).log(), bits.float())
+        return Output(self.logits(bits), bits.float())
+
+    def logits(self, bits: Tensor) -> Tensor:
+        """[graphs, bits] -> [graphs, outputs]"""
+        leaves = self.shares[self._leaves(bits)]
+        if isinstance(self.task, Classification):
+            return (leaves.mean(1) + FLOOR).log()
+        means = leaves.view(len(bits), self.task.outputs, -1).mean(2)
+        return means if isinstance(self.task, Regression) else means.logit(eps=1e-6)
+
+    def _leaves(self, bits: Tensor) -> Tensor:
+        """The leaf that each graph reaches in each tree: [graphs, trees]. Finished paths are dropped."""
+        nodes = self.roots.long().repeat(len(bits))
+        moving = torch.arange(len(nodes), device=bits.device)
+        while len(moving):
+            here = nodes[moving]
+            answers = bits[moving // len(self.roots), self.bit[here].long()]
+            nodes[moving] = below = self.next_node[here, answers].long()
+            moving = moving[below != here]
+        return nodes.view(len(bits), -1)

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from ..datasets import GraphSet, Problem
+from ..datasets import GraphSet, Problem, Task
 from ..datasets.source import Procedure
 from .nn import Backbone
 from .settings import Settings
@@ -62,6 +62,11 @@ class Trainable(nn.Module):
         """Whether it uses the runner's `batch.env`, so that a caption must say what that holds."""
         functions = [member for owner in cls.__mro__ for member in vars(owner).values() if inspect.isfunction(member)]
         return any("env" in inspect.unwrap(function).__code__.co_names for function in functions)
+
+    @classmethod
+    def departure(cls, task: Task) -> str | None:
+        """For the caption: how it departs from its paper to take this task."""
+        return None
 
     def is_selectable(self, epoch: int) -> bool:
         """Whether validation may keep the weights after this epoch, counted from 0. If none may, the last are kept.

@@ -21,6 +21,7 @@ from .records import Store, find_reusable
 from .report.files import table_files, write_report
 from .report.graphs import plot_graphs
 from .report.results import collect
+from .report.splits import splits_files, write_splits
 from .runner import Runner
 from .table import find_tables
 from .work import Context, Order
@@ -85,6 +86,7 @@ class Experiment:
     def require_own_files(self) -> None:
         for plan in self.plans:
             table_files(plan, self.store.out)
+            splits_files(plan, self.store.out)
 
     def missing(self, needs: Sequence[tuple[Job, str]]) -> list[Order]:
         """What must be trained. Says why, where an earlier record no longer serves."""
@@ -106,7 +108,7 @@ class Experiment:
             files = write_report(plan, results, folder)
             if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store, folder)):
                 files += plot_graphs(plan, results, graphs, folder)
-        return Report(results, [out / file.name for file in files])
+        return Report(results, [out / file.name for file in files] + write_splits(plan, self.store))
 
     def remember(self) -> None:
         """Make these tables the ones whose models `predict` uses."""

@@ -30,8 +30,10 @@ def changed_code(code: Code, record: Record) -> str:
 
 
 def _has_the_choices_of(job: Job, record: Record) -> bool:
-    identity = job.identity
-    return record["settings"] == identity["settings"] and record["dataset"]["options"] == identity["dataset"]["options"]
+    """A new version of a data set may have other options."""
+    before, now = record["dataset"], job.identity["dataset"]
+    is_same_data = before["options"] == now["options"] or before["version"] != now["version"]
+    return is_same_data and record["settings"] == job.identity["settings"]
 
 
 def _changes(job: Job, record: Record) -> list[str]:

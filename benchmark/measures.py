@@ -8,6 +8,7 @@ class Measure:
     description: str
     ranked: bool = True  # whether one value is better than another
     of_task: bool = False  # whether it is the task's metric, which says which way is better
+    is_error: bool = False  # whether less is better
 
 
 MEASURES = {
@@ -18,6 +19,8 @@ MEASURES = {
     "colour_test": Measure("Score on the test graphs with coloured noise", of_task=True),
     "adverse_test": Measure("Score on test graphs of which only 20% have their class's favoured base", of_task=True),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
+    "mae": Measure("Mean absolute error on the test split, in the labels' unit; lower is better", is_error=True),
+    "r2": Measure("R² on the test split, where 1 is perfect and 0 is as good as the test labels' mean"),
     "kept": Measure("Members kept by the read-out", ranked=False),
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),
     "edge_precision": Measure("Precision (%) among each test graph's k best edges, k being its number of true edges"),

@@ -18,6 +18,7 @@ from .table import Row, Table
 from .tuned import Effort, Pair, read_settings, without
 
 FOREST = "fingerprint-rf"
+USERS_MEASURES = ("pr_auc", "mae", "r2")  # each is shown where the task has it
 
 
 @dataclass(frozen=True)
@@ -78,7 +79,9 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     requests = _requests(table, profile, choices)
     columns = [request.source for request in requests]
     if all(column.kind == "molecule" and column.provenance == OWN for column in columns):
-        table = _for_a_chemist(table)
+        table = _with_forest(table)
+    if all(column.provenance == OWN for column in columns):
+        table = table.model_copy(update={"measures": list(dict.fromkeys([*table.measures, *USERS_MEASURES]))})
     rows = _rows(table, choices)
 
     names = [column.name for column in columns]
@@ -132,11 +135,11 @@ def _requests(table: Table, profile: str, choices: Choices) -> list[Request]:
     return [requests[name] for name in sorted(requests, key=lambda name: order.get(name, len(order)))]
 
 
-def _for_a_chemist(table: Table) -> Table:
-    """With PR-AUC, and with the forest as the first row of any table but a sweep."""
-    forest = [] if table.sweep or any(row.method.lower() == FOREST for row in table.rows) else [Row(method=FOREST)]
-    measures = list(dict.fromkeys([*table.measures, "pr_auc"]))
-    return table.model_copy(update={"rows": forest + table.rows, "measures": measures})
+def _with_forest(table: Table) -> Table:
+    """As the first row of any table but a sweep."""
+    if table.sweep or any(row.method.lower() == FOREST for row in table.rows):
+        return table
+    return table.model_copy(update={"rows": [Row(method=FOREST), *table.rows]})
 
 
 def _pairs(rows: Sequence[Row], columns: Sequence[str]) -> set[Pair]:

@@ -12,6 +12,7 @@ from torch import Tensor
 from ..baselines.pools import Average, Member, Predictor, TrainedPool
 from ..datasets import Dataset
 from ..datasets.motifs import BASES
+from .cutoffs import best_cutoff, confusion
 from .evaluation import Split
 from .job import MEAN_MEMBER, SINGLE
 from .subgraphs import TrueSubgraphs
@@ -34,7 +35,11 @@ class Reading:
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
         self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
         self.bases = data.test.fields.get("base")
-        self.validate, self.assess = cache(setup.val.score), cache(self._assess)
+        self.on_validation = cache(lambda predictor: setup.val.predict(predictor).values)
+        self.validate = cache(lambda predictor: data.task.score(self.on_validation(predictor), data.val.y))
+        self.assess = cache(self._assess)
+        self.data = data
+        self.details: dict[str, dict[str, Any]] = {}  # by read-out: what is recorded beyond its scores
         self._replays: dict[str, dict[str, Any]] = {}
 
     def member_scores(self) -> list[dict[str, float]]:
@@ -47,11 +52,13 @@ class Reading:
         predictions = {}
         if not job.trainer.pooled:
             results[SINGLE], predictions[SINGLE] = self.assess(self.members[0])
+            self.details[SINGLE] = self._details(self.members[0])
             return results, predictions
         for name, entry in job.trainer.readouts.items():
             torch.manual_seed(job.stream("read-out", name))
             predictor = self._choose(name, entry.target)
             scores, predictions[name] = self.assess(predictor)
+            self.details[name] = self._details(predictor)
             chosen = [member.index for member in predictor.members]
             results[name] = {"version": entry.version, "members": chosen, "kept": len(chosen), **scores}
         each = self.member_scores()
@@ -80,6 +87,8 @@ class Reading:
             "task": task,
             "classes": self.classes,
             "readouts": self._replays,
+            "standardised": self.data.standardised,
+            "fingerprints": self.data.train.fields.get("fingerprint"),
         }
 
     def _choose(self, name: str, read: Callable[[TrainedPool], Predictor]) -> Predictor:
@@ -108,6 +117,21 @@ class Reading:
             scores |= self.truth.measure(edge_scores)
         scores["inference_seconds"] = self.tests["test"].time(predictor)
         return scores, {name: prediction.values for name, prediction in predictions.items()}
+
+    def _details(self, predictor: Predictor) -> dict[str, Any]:
+        """Each label's own test scores, and each cut-off, chosen on validation, with its confusion matrix on test."""
+        task, on_test = self.task, (self.assess(predictor)[1]["test"], self.data.test.y)
+        cutoffs = [best_cutoff(*answers) for answers in task.answers(self.on_validation(predictor), self.data.val.y)]
+        details = {
+            "by_label": {self.classes[k]: scores for k, scores in task.scores_by_label(*on_test).items()},
+            "cutoffs": [
+                {"label": label, "cutoff": cutoff, **confusion(*answers, cutoff)}
+                for label, cutoff, answers in zip(
+                    self.classes[-len(cutoffs) :], cutoffs, task.answers(*on_test), strict=False
+                )
+            ],
+        }
+        return {name: part for name, part in details.items() if part}
 
     def _overlap(self) -> dict[str, float]:
         found = [self.tests["test"].predict(member).edge_scores for member in self.members]

@@ -25,6 +25,7 @@ from .work import Context, Order, fulfil
 from .workers import Workers
 
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
+MOST_LISTED = 20  # rows of a file, in one note
 LOG_INTERVAL = 60  # seconds between updates of the progress bar when it goes to a file
 
 log = logging.getLogger(__name__)
@@ -83,7 +84,9 @@ class Runner:
                 continue
             if jobs[0].source.provenance == UNVERIFIED:
                 notes.append(f"{jobs[0].dataset} is unverified: {UNVERIFIED.difference}.")
-            notes += data.notes
+            if data.label_rule:
+                notes.append(f"Labels of {jobs[0].dataset}: {data.label_rule}.")
+            notes += map(shortened, data.notes)
         for note in dict.fromkeys(notes):
             log.warning("%s", note)
         if errors:
@@ -137,6 +140,14 @@ class Runner:
         with suppress(OSError):  # a full disk may be the very cause
             write_text(path, error)
         return f"Failed: {job}. {error.strip().splitlines()[-1]} The log is {path}"
+
+
+def shortened(note: str) -> str:
+    lines = note.split("\n")
+    if len(lines) <= MOST_LISTED + 2:
+        return note
+    rest = f"  and {len(lines) - 1 - MOST_LISTED} more, which `sugarbench data describe` lists"
+    return "\n".join([*lines[: MOST_LISTED + 1], rest])
 
 
 def _dataset(job: Job) -> str:

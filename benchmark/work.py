@@ -61,6 +61,7 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
         if scored.for_predicting:
             save(store.path(job, ".readouts.pt"), scored.for_predicting)
         members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
+        notes = [*data.notes, job.trainer.method.departure(data.task)]
         record = {
             "format": FORMAT,
             "key": job.key,
@@ -68,7 +69,7 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
             "code": list(job.code.values()),
             "data_hash": data.content_hash,
             **made_with,
-            "data_notes": [note.partition(":\n")[0] for note in data.notes],
+            "data_notes": [note.partition(":\n")[0] for note in notes if note],
             "label_rule": data.label_rule,
             "procedure": job.source.procedure,
             "metric": data.task.metric,

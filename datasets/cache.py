@@ -1,17 +1,18 @@
 """Built data sets on disk, as plain tensors."""
 
+import json
 import logging
 import os
 import pickle
 from collections.abc import Callable
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 
 import torch
 from filelock import FileLock
 from platformdirs import user_cache_path
 
-from .dataset import Dataset
+from .dataset import Dataset, Origin
 from .files import atomic_write, require_writable
 from .graphs import GraphSet
 from .tasks import TASKS
@@ -53,7 +54,8 @@ def _write(path: Path, data: Dataset) -> None:
         for name, graphs in data.splits.items()
     }
     task = type(data.task).__name__, asdict(data.task)
-    about = data.undirected, data.environment, data.notes, data.classes, data.label_rule
+    origins = json.dumps(data.origins)  # as text, since the safe unpickler is slow
+    about = data.undirected, data.environment, data.notes, data.classes, data.label_rule, origins, data.standardised
     with atomic_write(path) as file:
         torch.save((splits, task, about, data.content_hash), file)
 
@@ -65,4 +67,6 @@ def _read(path: Path) -> Dataset | None:
         return None
     graphs = {name: GraphSet(fields, nodes.numpy(), edges.numpy()) for name, (fields, nodes, edges) in splits.items()}
     data = Dataset(graphs, TASKS[kind](**task), *rest)
+    if isinstance(data.origins, str):
+        data = replace(data, origins=tuple(Origin(*row) for row in json.loads(data.origins)))
     return data if data.content_hash == content_hash else None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import inspect
 import os
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -24,6 +24,7 @@ Finder = Callable[..., Source]
 class _Family:
     pattern: re.Pattern[str]
     find: Finder
+    options: tuple[str, ...]
     code: Code
 
     @property
@@ -34,19 +35,20 @@ class _Family:
 _FAMILIES: dict[str, _Family] = {}
 
 
-def register_dataset(name: str, pattern: str | None = None) -> Callable[[Finder], Finder]:
+def register_dataset(name: str, pattern: str | None = None, options: Sequence[str] = ()) -> Callable[[Finder], Finder]:
     """Register a function that returns a `Source`.
 
     For a family, `name` is what lists show, and the function is given the groups of the regular expression
     `pattern`. Its keyword-only parameters are the data set's options, and `data_dir` if it reads raw files.
+    `options` names those that it takes through `**`.
     """
 
     def add(find: Finder) -> Finder:
         if name in _FAMILIES:
             raise InputError(f"A data set named {name!r} is already registered. Choose another name.")
-        _FAMILIES[name] = _Family(
-            re.compile(pattern or re.escape(name), re.IGNORECASE | re.DOTALL), find, code_of(find)
-        )
+        named = [keyword for keyword in _keywords(find) if keyword != "data_dir"]
+        expression = re.compile(pattern or re.escape(name), re.IGNORECASE | re.DOTALL)
+        _FAMILIES[name] = _Family(expression, find, (*named, *options), code_of(find))
         return find
 
     return add
@@ -72,7 +74,7 @@ class Request:
     @property
     def accepted(self) -> list[str]:
         """The options that this data set has."""
-        return [name for name in _keywords(self._family()[0].find) if name != "data_dir"]
+        return list(self._family()[0].options)
 
     def __reduce__(self) -> Any:
         return Request, (self.name, self.data_dir, self.options, self.source.checksums.get(CONTENT))

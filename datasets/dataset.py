@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -27,6 +29,17 @@ class Problem:
     environments: int = 2
 
 
+class Origin(NamedTuple):
+    """A row of a user's file."""
+
+    row: int
+    smiles: str
+    split: str = "left out"
+    labels: Sequence[str] = ()
+    graph_row: int = 0  # the field `row` of its graph, which duplicates share
+    remark: str = ""
+
+
 @dataclass(frozen=True, eq=False)
 class Dataset:
     """`splits` holds `train`, `val`, `test` and any further test splits.
@@ -34,7 +47,8 @@ class Dataset:
     `undirected` promises that every edge is stored in both directions. `environment` names the field
     of the training graphs that holds their true environments, if there is one. `notes` are what a
     user must be told, such as which records were left out. `classes` are the names of the outputs.
-    `label_rule` says which columns of a file became the labels, and how.
+    `label_rule` says which columns of a file became the labels, and how, `origins` what became
+    of each of its rows, and `standardised` whether its molecules were reduced to their parents.
     """
 
     splits: dict[str, GraphSet]
@@ -44,6 +58,8 @@ class Dataset:
     notes: tuple[str, ...] = ()
     classes: tuple[str, ...] = ()
     label_rule: str = ""
+    origins: tuple[Origin, ...] = ()
+    standardised: bool = False
 
     def require_graphs(self) -> None:
         for name in dict.fromkeys(("train", "val", "test", *self.splits)):
@@ -57,6 +73,8 @@ class Dataset:
         """A split in which every answer is the same cannot be scored."""
         for name, graphs in self.splits.items():
             y = graphs.y
+            if name == "train" and y.dim() == 2 and (unknown := y.isnan().all(0).nonzero().flatten().tolist()):
+                raise InputError(f"No training graph has the label {self.class_names[unknown[0]]!r}. Leave it out.")
             if type(self.task) is MultiLabel and not two_sided(y):
                 raise InputError(f"No label has both a yes and a no among the {len(y)} graphs of {name}. Use more.")
             if isinstance(self.task, Classification) and (y == y[0]).all():
@@ -101,7 +119,15 @@ class Dataset:
     def full_hash(self) -> str:
         """A hash of the content and of all that is said about it."""
         shapes = {split: {name: field.shape for name, field in s.fields.items()} for split, s in self.splits.items()}
-        about = [repr(self.task), self.undirected, self.environment, self.classes, self.notes, self.label_rule]
+        about = [
+            repr(self.task),
+            self.undirected,
+            self.environment,
+            self.classes,
+            self.notes,
+            self.label_rule,
+            self.origins,
+        ]
         return digest([self.content_hash, shapes, *about])
 
     def capped(self, train: int, evaluation: int) -> Dataset:

@@ -2,12 +2,15 @@
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from .bundles import unpack
 from .catalogue import register_dataset
 from .dataset import Dataset
 from .errors import InputError, unknown
-from .molecules.own import ogb_source
+from .molecules.formats import is_sheet
+from .molecules.options import OPTION_NAMES
+from .molecules.own import ogb_source, sheet_source
 from .own_graphs import MAX_FILE_BYTES, assemble
 from .raw import checksum
 from .source import Source
@@ -15,14 +18,16 @@ from .splits import at_random, by_order, divide
 from .tu import read_tu, tu_files
 
 
-@register_dataset("FOLDER", r"(.+\.(?:zip|tar|tar\.xz|tar\.gz|tgz))")
-def folder_source(name: str, *, split: str | None = None, label_column: str | None = None) -> Source:
+@register_dataset("FOLDER", r"(.+\.(?:zip|tar|tar\.xz|tar\.gz|tgz))", options=OPTION_NAMES)
+def folder_source(name: str, **options: Any) -> Source:
     path = Path(name).expanduser().absolute()
     if (path / "mapping").is_dir():
-        return ogb_source(path, split or "scaffold", label_column)
-    if label_column:
-        raise InputError(f"A TU set such as {name!r} has one label, so --label-column does not apply. Remove it.")
-    split = (split or "random").lower()
+        return ogb_source(path, **options)
+    if is_sheet(name):
+        return sheet_source(name, **options)
+    split = options.pop("split", "random").lower()
+    for option in options:
+        raise InputError(f"The option {option} is for molecules, and does not apply to the TU set {name!r}. Remove it.")
     if split not in ("random", "size"):
         raise unknown("split of a TU set", split, ["random", "size"])
     files = tu_files(path) if path.is_dir() else [path]

@@ -52,6 +52,7 @@ class Source:
     about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
     lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
     procedure: Procedure = "splits"
+    has_rows: bool = False  # True if its graphs come from the rows of a user's file
     rounds: bool = False  # True if a network computes its features, so that their last digits depend on the hardware
 
     def __eq__(self, other: object) -> bool:

@@ -46,8 +46,21 @@ def in_sequence(groups: Iterable[Sequence[int]], count: int, train: float = 0.8,
 
 
 def by_order(values: Sequence[Any]) -> list[str]:
-    """The lowest 80% train and the highest 10% test. Equal values stay together."""
-    return in_sequence((group for _, group in sorted(groups_of(values).items())), len(values))
+    """The lowest 80% train and the highest 10% test. Equal values stay together.
+
+    Where few values leave a split empty, the highest is tested all the same, and the one before it validates.
+    """
+    groups = [group for _, group in sorted(groups_of(values).items())]
+    names = in_sequence(groups, len(values))
+    sides = [names[group[0]] for group in groups]
+    if len(groups) > 1:
+        sides[-1] = "test"
+    if "val" not in sides and sides.count("train") > 1:
+        sides[sides.count("train") - 1] = "val"
+    for group, side in zip(groups, sides, strict=True):
+        for position in group:
+            names[position] = side
+    return names
 
 
 def at_random(count: int) -> list[str]:

@@ -33,6 +33,10 @@ class Task(ABC):
     def score(self, predictions: Tensor, y: Tensor) -> float:
         """The metric, as tables print it."""
 
+    @abstractmethod
+    def alike(self, y: Tensor) -> Tensor:
+        """Which pairs of graphs have the same label, or as good as the same: boolean [graphs, graphs]."""
+
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.losses(logits, y).mean()
 
@@ -43,6 +47,14 @@ class Task(ABC):
     def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
         """Further measures to record on the test split."""
         return {}
+
+    def scores_by_label(self, predictions: Tensor, y: Tensor) -> dict[int, dict[str, float]]:
+        """With several labels: the measures of each one that the split can score, by its number."""
+        return {}
+
+    def answers(self, predictions: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
+        """For each yes-or-no question that needs a cut-off: the probabilities of yes and the truth, where known."""
+        return []
 
     def merit(self, score: float) -> float:
         """`score` turned so that more is better."""
@@ -73,10 +85,14 @@ class Classification(Task):
             return 100 * int((predictions.argmax(-1) == y).sum()) / len(y)
         return roc_auc(predictions[:, 1], y)
 
-    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
-        from sklearn.metrics import average_precision_score
+    def alike(self, y: Tensor) -> Tensor:
+        return y.unsqueeze(0) == y.unsqueeze(1)
 
-        return {"pr_auc": 100 * float(average_precision_score(y, predictions[:, 1]))} if self.outputs == 2 else {}
+    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
+        return {"pr_auc": pr_auc(predictions[:, 1], y)} if self.outputs == 2 else {}
+
+    def answers(self, predictions: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
+        return [(predictions[:, 1], y == 1)] if self.metric == "roc-auc" else []
 
 
 @dataclass(frozen=True)
@@ -107,6 +123,31 @@ class MultiLabel(Task):
             said, true = self.decisions(predictions)[known], y[known] == 1
             return 200 * int((said & true).sum()) / max(int(said.sum() + true.sum()), 1)
         return fmean(roc_auc(predictions[known[:, k], k], y[known[:, k], k]) for k in two_sided(y))
+
+    def alike(self, y: Tensor) -> Tensor:
+        return _within(y, 0.0)
+
+    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
+        return {"pr_auc": fmean(pr_auc(*_known(predictions, y, k)) for k in two_sided(y))}
+
+    def scores_by_label(self, predictions: Tensor, y: Tensor) -> dict[int, dict[str, float]]:
+        pairs = {k: _known(predictions, y, k) for k in two_sided(y)} if self.outputs > 1 else {}
+        return {k: {"roc_auc": roc_auc(*pair), "pr_auc": pr_auc(*pair)} for k, pair in pairs.items()}
+
+    def answers(self, predictions: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
+        pairs = [_known(predictions, y, k) for k in range(self.outputs)] if self.metric == "roc-auc" else []
+        return [(probabilities, truth == 1) for probabilities, truth in pairs]
+
+
+def _known(predictions: Tensor, y: Tensor, label: int) -> tuple[Tensor, Tensor]:
+    known = ~y[:, label].isnan()
+    return predictions[known, label], y[known, label]
+
+
+def _within(y: Tensor, tolerance: Tensor | float) -> Tensor:
+    """The pairs that share a label, and differ by at most `tolerance` in each that they share: -> [graphs, graphs]."""
+    gaps = (y.unsqueeze(0) - y.unsqueeze(1)).abs()  # NaN where either lacks the label
+    return (~gaps.isnan()).any(-1) & ~(gaps > tolerance).any(-1)
 
 
 def _shares(y: Tensor) -> Tensor:
@@ -154,9 +195,32 @@ class Regression(Task):
     def score(self, predictions: Tensor, y: Tensor) -> float:
         return float((predictions.double() - y)[~y.isnan()].square().mean().sqrt())
 
+    def alike(self, y: Tensor) -> Tensor:
+        """Within a quarter of each label's standard deviation among these graphs."""
+        deviation = (y - y.nanmean(0)).square().nanmean(0).sqrt()
+        return _within(y, deviation / 4)
+
+    def other_scores(self, predictions: Tensor, y: Tensor) -> dict[str, float]:
+        """MAE is taken over all known values, and R² is the mean over the labels that vary."""
+        scores = {"mae": float((predictions.double() - y)[~y.isnan()].abs().mean())}
+        if shares := [each["r2"] for each in self._each_label(predictions, y).values() if "r2" in each]:
+            scores["r2"] = fmean(shares)
+        return scores
+
+    def scores_by_label(self, predictions: Tensor, y: Tensor) -> dict[int, dict[str, float]]:
+        return self._each_label(predictions, y) if self.outputs > 1 else {}
+
+    def scaled(self, y: Tensor) -> Tensor:
+        """z, which the logits estimate."""
+        centre, spread = self._scale(y)
+        return (y - centre) / spread
+
+    def _each_label(self, predictions: Tensor, y: Tensor) -> dict[int, dict[str, float]]:
+        pairs = {k: _known(predictions.double(), y.double(), k) for k in range(self.outputs)}
+        return {k: errors(said, true) for k, (said, true) in pairs.items() if len(true)}
+
     def _errors(self, logits: Tensor, y: Tensor) -> Tensor:
-        centre, spread = self._scale(logits)
-        return logits - ((y - centre) / spread).nan_to_num()
+        return logits - self.scaled(y).nan_to_num()
 
     def _scale(self, like: Tensor) -> Tensor:
         return torch.tensor([self.centre, self.spread], dtype=like.dtype, device=like.device)
@@ -173,6 +237,19 @@ def roc_auc(scores: Tensor, positive: Tensor) -> float:
     from sklearn.metrics import roc_auc_score
 
     return 100 * float(roc_auc_score(positive.cpu().numpy(), scores.cpu().numpy()))
+
+
+def pr_auc(scores: Tensor, positive: Tensor) -> float:
+    from sklearn.metrics import average_precision_score
+
+    return 100 * float(average_precision_score(positive.cpu().numpy(), scores.cpu().numpy()))
+
+
+def errors(said: Tensor, true: Tensor) -> dict[str, float]:
+    """RMSE, MAE and, unless the truth is constant, R² = 1 − MSE/Var(true): [graphs], [graphs]."""
+    squared, variance = (said - true).square().mean(), true.var(correction=0)
+    scores = {"rmse": float(squared.sqrt()), "mae": float((said - true).abs().mean())}
+    return scores | ({"r2": float(1 - squared / variance)} if variance > 0 else {})
 
 
 TASKS: dict[str, type[Task]] = {

@@ -11,7 +11,8 @@ from statistics import fmean
 
 from tabulate import tabulate
 
-from ...baselines import registry
+from ...baselines import SubgraphMethod, registry
+from ...baselines.fingerprint_rf import FingerprintForest
 from ...datasets import InputError
 from ...datasets.files import digest, write_text
 from ..job import MEAN_MEMBER, SINGLE, Recipe
@@ -88,7 +89,9 @@ def candidates(folder: Path) -> list[Candidate]:
     return found + [Candidate(*_usual_row(runs[min(runs)][1]), runs, False) for runs in others.values()]
 
 
-def choose(folder: Path, name: str | None, dataset: str | None, seed: int | None) -> tuple[Recipe, Path, Record, str]:
+def choose(
+    folder: Path, name: str | None, dataset: str | None, seed: int | None, explains: bool
+) -> tuple[Recipe, Path, Record, str]:
     """The model `name`, which is METHOD or METHOD@TRAINING, or else the row that validates best. Also says why."""
     every = candidates(folder)
     method, _, training = (name or "").lower().partition("@")
@@ -107,8 +110,10 @@ def choose(folder: Path, name: str | None, dataset: str | None, seed: int | None
         matching = _stand_ins(matching, on_data, _last_table(folder), recipe, dataset)
     elif not training:
         matching = [candidate for candidate in matching if candidate.in_last_table]
+    if explains and recipe is None:
+        matching = [each for each in matching if can_explain(Recipe.named(each.method).trainer.method)]
     if not matching:
-        wanted = f"run of {name}" if name else "model"
+        wanted = f"run of {name}" if name else "model that gives edge weights" if explains else "model"
         raise InputError(f"{folder} has no such {wanted} in its last table. {_offer(every)}")
 
     if recipe:
@@ -125,6 +130,10 @@ def choose(folder: Path, name: str | None, dataset: str | None, seed: int | None
     if seed is None:
         seed = min(chosen.runs.keys() - {TUNING_SEED} or chosen.runs)
     return recipe or Recipe.named(chosen.method), *chosen.runs[seed], reason
+
+
+def can_explain(method: type) -> bool:
+    return issubclass(method, SubgraphMethod | FingerprintForest)
 
 
 def listing(found: Sequence[Candidate]) -> str:

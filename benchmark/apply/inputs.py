@@ -1,16 +1,29 @@
 """What `predict` and `explain` read: a sheet of molecules, or the test graphs of a data set."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
 from ...datasets import GraphSet, InputError, find_source
-from ...datasets.molecules.features import featurise
-from ...datasets.molecules.own import SHEET
+from ...datasets.molecules.formats import is_sheet
 from ...datasets.molecules.sheet import read_sheet
+from ...datasets.molecules.standardise import Reading, read_molecules
 
-CHUNK = 2048  # rows held as graphs at one time
+CHUNK = 1024  # rows held as graphs at one time
+NAME_COLUMNS = (
+    "name",
+    "molecule name",
+    "compound name",
+    "compound",
+    "title",
+    "molecule chembl id",
+    "compound id",
+    "id",
+    "mol id",
+    "pubchem cid",
+    "cid",
+    "bindingdb ligand name",
+)
 
 
 @dataclass(frozen=True)
@@ -19,10 +32,11 @@ class Chunk:
 
     numbers: list[int]  # the line in the file, or the graph's number
     cells: list[list[str]]
-    smiles: list[str] | None
+    names: list[str]  # empty ones where the file gives none
     graphs: GraphSet | None  # of the readable rows
     kept: list[int]  # which rows those are
     problems: dict[int, str]  # the other rows, with the reason
+    readings: list[Reading]  # of the readable rows, if they are a sheet's molecules. `more` is the `Standard`
 
 
 @dataclass(frozen=True)
@@ -30,10 +44,13 @@ class Inputs:
     header: list[str]
     count: int
     chunks: Iterator[Chunk]
+    are_molecules: bool
 
 
-def read_inputs(name: str, smiles_column: str | None, data_dir: Path | None) -> Inputs:
-    if not re.fullmatch(SHEET, name, re.IGNORECASE):
+def read_inputs(
+    name: str, to_parent: bool, smiles_column: str | None, worksheet: str | None, data_dir: Path | None
+) -> Inputs:
+    if not is_sheet(name):
         source = find_source(name, data_dir)
         if source.procedure == "links":
             raise InputError(f"{name} is one graph over time, and has no graphs to label. Give another data set.")
@@ -43,15 +60,19 @@ def read_inputs(name: str, smiles_column: str | None, data_dir: Path | None) -> 
             header, labels = list(data.class_names), [[f"{own:g}" for own in y] for y in data.test.y.tolist()]
         else:
             header, labels = ["label"], [[data.class_names[y]] for y in data.test.y.tolist()]
-        return Inputs(header, len(rows), iter([Chunk(rows, labels, None, data.test, rows, {})]))
+        chunk = Chunk(rows, labels, [""] * len(rows), data.test, rows, {}, [])
+        return Inputs(header, len(rows), iter([chunk]), are_molecules=False)
 
-    sheet = read_sheet(Path(name).expanduser(), smiles_column)
-    smiles = sheet.smiles
+    sheet = read_sheet(Path(name).expanduser(), smiles_column, worksheet)
+    smiles, name_column = sheet.smiles, sheet.find(*NAME_COLUMNS)
+    names = [row[sheet.header.index(name_column)] if name_column else "" for row in sheet.rows]
 
     def chunks() -> Iterator[Chunk]:
         for start in range(0, len(smiles), CHUNK):
             part = slice(start, start + CHUNK)
-            read = featurise(smiles[part])
-            yield Chunk(sheet.lines[part], sheet.rows[part], smiles[part], read.graphs, read.kept, read.rejected)
+            read = read_molecules(smiles[part], to_parent, lambda _, standard: standard)
+            yield Chunk(
+                sheet.lines[part], sheet.rows[part], names[part], read.graphs, read.kept, read.rejected, read.described
+            )
 
-    return Inputs(sheet.header, len(smiles), chunks())
+    return Inputs(sheet.header, len(smiles), chunks(), are_molecules=True)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import logging
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,10 +39,20 @@ class Model:
     problem: Problem
     classes: tuple[str, ...]
     device: str
+    cutoffs: Sequence[Mapping[str, Any]] = ()  # for each yes-or-no label, with its confusion matrix on the test split
+    standardised: bool = False  # whether its training molecules were
+    fingerprints: Tensor | None = None  # of those molecules
 
     @property
     def scores_edges(self) -> bool:
         return isinstance(self.members[0].model, SubgraphMethod)
+
+    def decide(self, probabilities: Tensor) -> Tensor:
+        """Class numbers [graphs] or, for several labels, yes or no [graphs, labels], by the cut-offs if it has any."""
+        cutoffs = torch.tensor([each["cutoff"] for each in self.cutoffs] or [0.5], dtype=torch.float64)
+        if not isinstance(self.problem.task, Classification):
+            return probabilities >= cutoffs
+        return (probabilities[:, 1:] >= cutoffs)[:, 0].long() if self.cutoffs else probabilities.argmax(1)
 
     @torch.no_grad()
     def predict(self, graphs: Any) -> tuple[Tensor, Tensor | None]:
@@ -77,7 +87,7 @@ class Model:
         return require_finite(torch.cat(parts).cpu())
 
     def _batches(self, graphs: Any) -> Iterable[Any]:
-        packed = graphs if isinstance(graphs, GraphSet) else pack(graphs, "the list")
+        packed = graphs if isinstance(graphs, GraphSet) else pack(graphs, "the list", *self.members[0].model.inputs)
         fields, inputs = packed.fields, self.members[0].model.inputs
         found, wanted = packed.widths, (self.problem.node_features, self.problem.edge_features)
         if found != wanted or not fields.keys() >= set(inputs):
@@ -95,6 +105,7 @@ def load_model(
     seed: int | None = None,
     device: str = "cpu",
     plugins: Sequence[str | Path] | str | Path = (),
+    explains: bool = False,
 ) -> Model:
     """A model of the last table made in `out`. Where several could be meant, the `InputError` lists them.
 
@@ -103,9 +114,10 @@ def load_model(
         dataset: what it was trained on, if the table has several columns.
         seed: by default the row's lowest.
         plugins: the files that register its method, layer or read-out.
+        explains: whether a default `method` must be one that gives edge weights.
     """
     load_plugins(map(Path, [plugins] if isinstance(plugins, str | Path) else plugins))
-    recipe, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed)
+    recipe, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
     model = rebuild(recipe, path, record, device)
     if reason:
         log.info("%s", reason)
@@ -120,6 +132,12 @@ def _origin(record: Record, model: Model) -> str:
         epochs = ", ".join(str(member["epoch"]) for member in used)
         kept = f"Its {len(used)} members kept the epochs" if len(used) > 1 else "It kept epoch"
         sentences.append(f"{kept} {epochs} of {len(used[0]['curve'])}, by validation.")
+    for each in model.cutoffs:
+        sentences.append(
+            f"\nThe cut-off for {each['label']!r} is {each['cutoff']:.4g}, chosen on validation. "
+            f"Confusion matrix on the test split: {each['tp']} true and {each['fp']} false positives, "
+            f"{each['tn']} true and {each['fn']} false negatives."
+        )
     return " ".join(sentences)
 
 
@@ -178,7 +196,17 @@ def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
         if isinstance(predictor, Average) and saved["averaged"]:
             vars(predictor)["averaged"] = member(-1, saved["averaged"])
     name = f"{recipe.name} on {record['dataset']['name']}, seed {record['seed']}"
-    return Model(name, predictor, members, problem, reading["classes"], device)
+    return Model(
+        name=name,
+        predictor=predictor,
+        members=members,
+        problem=problem,
+        classes=reading["classes"],
+        device=device,
+        cutoffs=record.get("details", {}).get(recipe.readout, {}).get("cutoffs", ()),
+        standardised=reading.get("standardised", False),
+        fingerprints=reading.get("fingerprints"),
+    )
 
 
 def _no_data() -> Any:

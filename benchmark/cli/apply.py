@@ -18,11 +18,12 @@ from ..apply.predict import prediction_rows
 from ..machine import find_devices, keep_freed_memory
 from ..outputs import first_line, not_ours, replacing
 from ..records import find_reusable
+from ..runner import MOST_LISTED
 
 
 def predict(args: Namespace) -> int:
     old_files = _own_sheet(args.to, args)
-    rows = prediction_rows(*_open(args))
+    rows = prediction_rows(*_open(args, explains=False))
     with replacing(args.to.parent, old_files) as folder:
         unreadable = _write(folder / args.to.name, rows)
     _announce(args.to, unreadable)
@@ -35,7 +36,7 @@ def explain(args: Namespace) -> int:
     pictures = sorted(file for file in args.to.glob("row-*.png") if file.stem.removeprefix("row-").isdecimal())
     if pictures and not old_files:
         raise not_ours(pictures[0], "--to")
-    model, inputs = _open(args)
+    model, inputs = _open(args, explains=True)
     with replacing(args.to, old_files + pictures) as folder:
         unreadable = _write(folder / sheet.name, weight_rows(model, inputs, folder, args.pictures))
     _announce(sheet, unreadable)
@@ -64,12 +65,12 @@ def _own_sheet(path: Path, args: Namespace) -> list[Path]:
     return [path]
 
 
-def _open(args: Namespace) -> tuple[Model, Inputs]:
+def _open(args: Namespace, explains: bool) -> tuple[Model, Inputs]:
     keep_freed_memory()
     device = find_devices(args.device)[0]
-    model = load_model(args.model or args.method, args.out, args.dataset, args.seed, device, args.plugin)
+    model = load_model(args.model or args.method, args.out, args.dataset, args.seed, device, args.plugin, explains)
     with bert_on(device):
-        return model, read_inputs(args.input, args.smiles_column, args.data_dir)
+        return model, read_inputs(args.input, model.standardised, args.smiles_column, args.worksheet, args.data_dir)
 
 
 def _write(path: Path, rows: Iterator[list[Any]]) -> list[str]:
@@ -90,4 +91,5 @@ def _write(path: Path, rows: Iterator[list[Any]]) -> list[str]:
 def _announce(path: Path, unreadable: list[str]) -> None:
     print(f"Wrote {path}")
     if unreadable:
-        print(f"{len(unreadable)} unreadable, marked in the column 'problem':{''.join(unreadable)}", file=sys.stderr)
+        first = "".join(unreadable[:MOST_LISTED]) + ("\n  …" if len(unreadable) > MOST_LISTED else "")
+        print(f"{len(unreadable)} unreadable, marked in the column 'problem':{first}", file=sys.stderr)

@@ -1,6 +1,6 @@
 """The options of the command and of its subcommands."""
 
-from argparse import ArgumentParser, ArgumentTypeError, Namespace, RawDescriptionHelpFormatter
+from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
@@ -10,7 +10,15 @@ from ..profiles import DEFAULT_OUT, DEFAULT_TRIALS, PROFILES
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 DATA_OPTIONS: dict[str, dict[str, Any]] = {
     "smiles_column": {"metavar": "NAME", "help": "default: the one named smiles, or nearly so"},
-    "label_column": {"metavar": "NAME", "help": "default: the one named label, class or activity, or the only other"},
+    "worksheet": {"metavar": "NAME", "help": "of an Excel file, if several hold molecules"},
+    "where": {"metavar": "COL=VALUE", "nargs": "+", "action": "extend", "help": "use only the rows with these values"},
+    "label_column": {
+        "metavar": "NAME",
+        "nargs": "+",
+        "action": "extend",
+        "help": "one, several or all (default: the one named label, class or activity, or the only other)",
+    },
+    "task": {"choices": ("classification", "regression"), "type": str.lower, "help": "where the labels leave it open"},
     "positive": {"metavar": "LABEL", "help": "the positive class; all others are negative"},
     "threshold": {"metavar": "X", "type": float, "help": "makes classes of a numeric label, with --active"},
     "active": {
@@ -18,7 +26,15 @@ DATA_OPTIONS: dict[str, dict[str, Any]] = {
         "type": str.lower,
         "help": "the threshold's active side, itself included",
     },
-    "split": {"metavar": "RULE", "help": "scaffold (default), size, random, ordered:COL, domain:COL or column:COL"},
+    "unit": {
+        "metavar": "UNIT",
+        "help": "of the threshold and the measurements, such as nM (default: the file's commonest)",
+    },
+    "standardise": {"action": BooleanOptionalAction, "help": "remove salts, solvents and charges (default: yes)"},
+    "split": {
+        "metavar": "RULE",
+        "help": "scaffold (default), ogb-scaffold, size, random, ordered:COL, domain:COL or column:COL",
+    },
 }
 
 
@@ -67,7 +83,7 @@ def _table(parser: ArgumentParser) -> None:
     )
     add("--methods", metavar="NAME", help="these rows, in place of the table's", **SEVERAL)
     add("--add", metavar="NAME", help="these rows, after the table's", **SEVERAL)
-    add("--datasets", metavar="NAME", help="these columns: names, CSV files, or OGB or TU folders", **SEVERAL)
+    add("--datasets", metavar="NAME", help="these columns: names, files of molecules, or OGB or TU folders", **SEVERAL)
     add("--seeds", metavar="N", type=_at_least(0), help="these seeds, in place of the profile's", **SEVERAL)
     add("--set", metavar="KEY=VALUE", type=_assignment, help="settings, such as epochs=5 or ciga.alpha=2", **SEVERAL)
     add("--settings", metavar="FILE", type=_path, help="settings from a TOML file, such as the one --tune writes")
@@ -137,7 +153,7 @@ def _compare(parser: ArgumentParser) -> None:
 
 def _apply(parser: ArgumentParser) -> None:
     add = parser.add_argument
-    add("input", metavar="FILE", help="a CSV or TSV of SMILES, or a data set's name for its test graphs")
+    add("input", metavar="FILE", help="a CSV, Excel, SDF or .smi file, or a data set's name for its test graphs")
     either = parser.add_mutually_exclusive_group().add_argument
     either("--method", metavar="NAME", help="a row of the last table (default: the one that validates best)")
     either("--model", metavar="NAME", help="any trained model, by the name that `sugarbench models` lists")
@@ -145,6 +161,7 @@ def _apply(parser: ArgumentParser) -> None:
     add("--dataset", metavar="NAME", help="what it was trained on, if the run has several")
     add("--seed", metavar="N", type=_at_least(0), help="default: the run's first")
     add("--smiles-column", **DATA_OPTIONS["smiles_column"])
+    add("--worksheet", **DATA_OPTIONS["worksheet"])
     add("--device", default="auto", help="auto (default), cpu, cuda or cuda:N")
     _data_dir(add)
     _plugin(add)

@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tabulate import tabulate
 
-from ...datasets import Classification, Dataset, InputError, Request, Source, dataset_names
+from ...datasets import Classification, Dataset, InputError, Regression, Request, Source, dataset_names
 from ...datasets.text.vectors import bert_on
 from .. import plugins
 from ..machine import find_devices
@@ -51,9 +51,12 @@ def _description(source: Source, data: Dataset | None) -> str:
         return f"{tabulate(facts.items(), tablefmt='plain')}\nFor its sizes, run: sugarbench data prepare {source.name}"
     problem = data.problem
     facts |= {
+        "task": {Classification: "classification", Regression: "regression"}.get(type(data.task), "yes-or-no labels"),
         "metric": data.task.metric,
         "features": f"{problem.node_features} per node, {problem.edge_features} per edge",
     }
+    if data.label_rule:
+        facts["labels"] = data.label_rule
     classes = data.class_names if isinstance(data.task, Classification) else ()
     sizes = [
         (

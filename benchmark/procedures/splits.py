@@ -4,6 +4,7 @@ import time
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
+from typing import Any
 
 from ...datasets import Dataset
 from .. import training
@@ -24,7 +25,11 @@ def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | Non
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
     reading = Reading(Setup(job, data, device), data, trained.weights)
     readouts, predictions = reading.read_all()
-    more = {"traits_by_base": traits} if (traits := reading.traits_by_base()) else {}
+    more: dict[str, Any] = {}
+    if traits := reading.traits_by_base():
+        more["traits_by_base"] = traits
+    if any(reading.details.values()):
+        more["details"] = reading.details
     return Scored(readouts, reading.member_scores(), predictions, reading.for_predicting(), more)
 
 

@@ -8,6 +8,7 @@ from ...datasets.files import write_text
 from ..outputs import first_line, not_ours
 from ..plan import Plan
 from .bars import plot_bars
+from .labels import confusion_grids, label_grids
 from .quoted import quoted_grids
 from .render import latex, markdown
 from .results import COLUMNS, to_csv
@@ -35,6 +36,7 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     """Returns the files written, the main Markdown table first."""
     name, title = plan.table.name, plan.table.title
     grids = [grid for measure in plan.table.measures if (grid := score_grid(plan, results, measure))]
+    grids += label_grids(plan, results) + confusion_grids(plan, results)
     texts = {f"{name}.md": markdown(title, grids), f"{name}.tex": latex(title, grids), f"{name}.csv": to_csv(results)}
     if quoted := quoted_grids(plan, results):
         texts[f"{name}-vs-paper.md"] = markdown(f"{title}, beside the paper", quoted)

@@ -32,11 +32,14 @@ def spread(weights: NDArray[Any]) -> NDArray[Any]:
     return (weights - weights.min()) / (np.ptp(weights) or 1)
 
 
-def draw_edges(axes: Any, places: NDArray[Any], pairs: NDArray[Any], shares: NDArray[Any], title: str) -> None:
+def draw_edges(
+    axes: Any, places: NDArray[Any], pairs: NDArray[Any], shares: NDArray[Any], title: str, colours: Any = None
+) -> None:
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 
-    colours = colormaps[COLOUR_MAP](0.25 + 0.75 * shares)
+    if colours is None:
+        colours = colormaps[COLOUR_MAP](0.25 + 0.75 * shares)
     axes.add_collection(LineCollection(list(places[pairs]), colors=colours, linewidths=0.5 + 3 * shares))
     axes.scatter(places[:, 0], places[:, 1], s=6, c="black", zorder=2)
     axes.set_title(title, fontsize="small", parse_math=False)

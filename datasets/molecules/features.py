@@ -59,14 +59,18 @@ def parse(smiles: str) -> Any:
     return molecule
 
 
-def to_graph(molecule: Any) -> dict[str, Any]:
-    """Bond b is the edges 2b and 2b + 1. `fingerprint` is the Morgan fingerprint, eight bits to a byte."""
+def to_graph(molecule: Any, nearest: bool = False) -> dict[str, Any]:
+    """Bond b is the edges 2b and 2b + 1. `fingerprint` is the Morgan fingerprint, eight bits to a byte.
+
+    An atom or bond that the features cannot express makes the molecule unreadable, as in DrugOOD. With `nearest` it
+    gets the nearest features: six neighbours, as in SF5, count as five, and a dative bond as a single one.
+    """
     atoms = map(molecule.GetAtomWithIdx, range(molecule.GetNumAtoms()))
     bonds = list(map(molecule.GetBondWithIdx, range(molecule.GetNumBonds())))
     x = b"".join(
         _atom_row(
             atom.GetSymbol(),
-            atom.GetDegree(),
+            min(atom.GetDegree(), MAX_DEGREE) if nearest else atom.GetDegree(),
             atom.GetFormalCharge(),
             atom.GetNumRadicalElectrons(),
             atom.GetHybridization(),
@@ -77,7 +81,9 @@ def to_graph(molecule: Any) -> dict[str, Any]:
         )
         for atom in atoms
     )
-    e = b"".join(2 * _bond_row(b.GetBondType(), b.GetIsConjugated(), b.IsInRing(), b.GetStereo()) for b in bonds)
+    e = b"".join(
+        2 * _bond_row(b.GetBondType(), b.GetIsConjugated(), b.IsInRing(), b.GetStereo(), nearest) for b in bonds
+    )
     ends = np.array([(bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()) for bond in bonds], np.int64).reshape(-1, 2)
     return {
         "x": np.frombuffer(x, np.int8).reshape(-1, ATOM_FEATURES),
@@ -114,10 +120,14 @@ def _atom_row(
 
 
 @cache
-def _bond_row(kind: Any, conjugated: bool, in_ring: bool, stereo: Any) -> bytes:
-    if str(kind) not in BOND_TYPES or str(stereo) not in BOND_STEREO:
+def _bond_row(kind: Any, conjugated: bool, in_ring: bool, stereo: Any, nearest: bool) -> bytes:
+    kind, stereo = str(kind), str(stereo)
+    if nearest:
+        kind = kind if kind in BOND_TYPES else "SINGLE"
+        stereo = stereo if stereo in BOND_STEREO else "STEREOANY"
+    if kind not in BOND_TYPES or stereo not in BOND_STEREO:
         raise UnreadableError(f"a bond of a kind that has no feature ({kind}, {stereo})")
-    return bytes([*_one_hot(str(kind), BOND_TYPES), conjugated, in_ring, *_one_hot(str(stereo), BOND_STEREO)])
+    return bytes([*_one_hot(kind, BOND_TYPES), conjugated, in_ring, *_one_hot(stereo, BOND_STEREO)])
 
 
 def _one_hot(value: Any, choices: Sequence[Any]) -> list[bool]:
@@ -140,18 +150,46 @@ class Molecules:
 
 
 def featurise(smiles: Sequence[str], describe: Callable[[Any], Any] = lambda molecule: None) -> Molecules:
+    """As they are written, which is how the benchmark sets were published."""
+
+    def read(text: str) -> tuple[dict[str, Any], Any]:
+        molecule = parse(text)
+        return to_graph(molecule), describe(molecule)
+
+    return collect(smiles, read)
+
+
+def collect(smiles: Sequence[str], read: Callable[[str], tuple[dict[str, Any], Any]]) -> Molecules:
+    """`read` gives a graph and its description, or raises `UnreadableError`."""
     graphs, kept, described, rejected = [], [], [], {}
     with rdkit_session():
         for position, text in enumerate(tqdm(smiles, "Reading molecules", leave=False, delay=2, disable=None)):
             try:
-                molecule = parse(text)
-                graphs.append(to_graph(molecule))
+                graph, description = read(text)
             except UnreadableError as reason:
                 rejected[position] = f"{reason} ({text[:SHOWN_LENGTH]!r})"
                 continue
+            graphs.append(graph)
             kept.append(position)
-            described.append(describe(molecule))
+            described.append(description)
     return Molecules(GraphSet.from_graphs(graphs) if graphs else None, kept, described, rejected)
+
+
+def bits_of_bonds(molecule: Any) -> list[list[int]]:
+    """For each bond, the fingerprint's bits that describe a fragment with that bond."""
+    from rdkit import Chem
+    from rdkit.Chem.rdFingerprintGenerator import AdditionalOutput
+
+    output = AdditionalOutput()
+    output.AllocateBitInfoMap()
+    _morgan().GetFingerprint(molecule, additionalOutput=output)
+    bits: list[list[int]] = [[] for _ in range(molecule.GetNumBonds())]
+    for bit, fragments in output.GetBitInfoMap().items():
+        for atom, radius in fragments:
+            # A fragment of one atom counts for that atom's bonds.
+            for bond in Chem.FindAtomEnvironmentOfRadiusN(molecule, max(radius, 1), atom, useHs=True):
+                bits[bond].append(bit)
+    return bits
 
 
 def scaffold(molecule: Any, chirality: bool) -> str:

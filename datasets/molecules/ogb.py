@@ -13,10 +13,9 @@ from ..errors import InputError, unknown
 from ..source import UNVERIFIED, Provenance, Source
 from ..splits import divide
 from ..tasks import Classification, MultiLabel, Regression, Task
-from .columns import is_empty
 from .features import BACKBONE, featurise, left_out
 from .own import ogb_split
-from .sheet import Sheet, plain, read_sheet
+from .sheet import Sheet, is_empty, plain, read_sheet
 
 SITE = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
 SPLIT_FILES = ("train.csv.gz", "valid.csv.gz", "test.csv.gz")

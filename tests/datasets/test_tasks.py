@@ -36,3 +36,19 @@ def test_a_lower_error_is_better():
     task = Regression(1)
     assert task.score(torch.tensor([[1.0], [7]]), torch.zeros(2, 1)) == 5
     assert task.merit(1) > task.merit(2)
+
+
+def test_regression_masks_missing_labels_and_scales_the_others():
+    y = torch.tensor([[100, 1], [300, torch.nan], [200, 3]])
+    task, logits = Regression.scaled_to(y), torch.zeros(3, 2)
+    assert task.losses(logits, y).tolist() == pytest.approx([(1.5 + 1) / 2, 1.5, 0.5])
+    predictions = task.predictions(logits)
+    assert predictions[0].tolist() == [200, 2]
+    assert task.score(predictions, y) == pytest.approx((20_002 / 5) ** 0.5)
+    assert task.other_scores(predictions, y) == pytest.approx({"mae": 202 / 5, "r2": 0})
+
+
+def test_which_labels_are_alike():
+    several = torch.tensor([[1, 0], [1, torch.nan], [torch.nan, 1], [0, 1]])
+    assert MultiLabel(2).alike(several).triu(1).nonzero().tolist() == [[0, 1], [2, 3]]
+    assert Regression(1).alike(torch.tensor([[0.0], [0.1], [2], [4]])).triu(1).nonzero().tolist() == [[0, 1]]

@@ -1,0 +1,189 @@
+"""One molecule, one graph: however a user's molecule is written, the model sees the same."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Any
+
+from .features import Molecules, UnreadableError, collect, parse, to_graph
+
+NUMBER = "number_as_written"  # a property of each atom, which survives the changes below
+SALT_METALS = "[Li,Na,K,Rb,Cs,Mg,Ca,Sr,Ba]"  # other metals, as in cisplatin, are part of their molecule
+# Counter-ions that RDKit's list lacks, and that are larger than many drugs.
+LARGE_SALTS = {
+    "citrate": "OC(=O)CC(O)(CC(O)=O)C(O)=O",
+    "pamoate": "OC(=O)c1cc2ccccc2c(Cc2c(O)c(cc3ccccc23)C(O)=O)c1O",
+    "napsylate": "OS(=O)(=O)c1ccc2ccccc2c1",
+    "napadisylate": "OS(=O)(=O)c1cccc2c(cccc12)S(O)(=O)=O",
+    "camsylate": "CC1(C)C2CCC1(CS(O)(=O)=O)C(=O)C2",
+    "gluconate": "OCC(O)C(O)C(O)C(O)C(O)=O",
+    "lactobionate": "OCC(O)C(OC1OC(CO)C(O)C(O)C1O)C(O)C(O)C(O)=O",
+    "stearate": "CCCCCCCCCCCCCCCCCC(O)=O",
+    "lauryl sulfate": "CCCCCCCCCCCCOS(O)(=O)=O",
+    "picrate": "Oc1c(cc(cc1[N+](=O)[O-])[N+](=O)[O-])[N+](=O)[O-]",
+}
+
+
+@dataclass(frozen=True)
+class Standard:
+    molecule: Any
+    smiles: str  # canonical
+    atoms: list[int]  # each atom's number in the SMILES as it was written
+    changes: tuple[str, ...]  # in words
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What is kept of a molecule once it is a graph."""
+
+    smiles: str
+    changes: tuple[str, ...]
+    more: Any
+
+
+def read_molecules(
+    smiles: Sequence[str], to_parent: bool, describe: Callable[[str, Standard], Any] = lambda written, standard: None
+) -> Molecules:
+    """A user's molecules as graphs, each described by a `Reading`."""
+
+    def read(written: str) -> tuple[dict[str, Any], Reading]:
+        standard = standardise(written, to_parent)
+        reading = Reading(standard.smiles, standard.changes, describe(written, standard))
+        return to_graph(standard.molecule, nearest=True), reading
+
+    return collect(smiles, read)
+
+
+def standardise(smiles: str, to_parent: bool) -> Standard:
+    """Hydrogens and atom maps are only spelling, and never count. Call it inside `rdkit_session`.
+
+    `to_parent` also removes salts, solvents and isotopes, neutralises charges, and orders the atoms canonically.
+    """
+    from rdkit import Chem
+
+    written = parse(smiles)
+    molecule, changes = Chem.Mol(written), []
+    for atom in _atoms(molecule):
+        atom.SetIntProp(NUMBER, atom.GetIdx())
+    try:
+        for words, change in PARENT_STEPS if to_parent else PARENT_STEPS[:1]:
+            if change(molecule):
+                changes.append(words)
+        if to_parent and molecule.GetNumHeavyAtoms():
+            molecule = Chem.RemoveAllHs(molecule)
+        standard, atoms = _reread(molecule, [atom.GetIntProp(NUMBER) for atom in _atoms(molecule)])
+        if changes:  # a stereocentre may have gone with a charge or a map, which only the new reading shows
+            standard, atoms = _reread(standard, atoms)
+    except (ValueError, RuntimeError, KeyError):
+        raise UnreadableError("RDKit cannot standardise it") from None
+
+    is_respelled = "[H]" in smiles or _implicit_hydrogens(standard) != _implicit_hydrogens(written, atoms)
+    if is_respelled and not changes:
+        changes.append("hydrogens made implicit")
+    canonical = Chem.MolToSmiles(standard)
+    if to_parent or changes:
+        return Standard(standard, canonical, atoms, tuple(changes))
+    return Standard(written, canonical, list(range(written.GetNumAtoms())), ())
+
+
+def without_stereo(molecule: Any) -> Any:
+    from rdkit import Chem
+
+    flat = Chem.Mol(molecule)
+    Chem.RemoveStereochemistry(flat)
+    return flat
+
+
+def _atoms(molecule: Any) -> list[Any]:
+    return [molecule.GetAtomWithIdx(index) for index in range(molecule.GetNumAtoms())]
+
+
+def _implicit_hydrogens(molecule: Any, atoms: list[int] | None = None) -> list[int]:
+    return [molecule.GetAtomWithIdx(index).GetNumImplicitHs() for index in atoms or range(molecule.GetNumAtoms())]
+
+
+def _reread(molecule: Any, numbers: list[int]) -> tuple[Any, list[int]]:
+    """The molecule as RDKit reads its own canonical SMILES, and `numbers` in the new order of the atoms."""
+    from rdkit import Chem
+
+    again = Chem.MolFromSmiles(Chem.MolToSmiles(molecule))
+    if again is None or again.GetNumAtoms() != molecule.GetNumAtoms():
+        raise ValueError("it does not survive being written")
+    order = molecule.GetProp("_smilesAtomOutputOrder").strip("[],").split(",")
+    return again, [numbers[int(index)] for index in order]
+
+
+# Each step changes the molecule in place, and says whether it did.
+
+
+def _remove_maps(molecule: Any) -> bool:
+    mapped = [atom for atom in _atoms(molecule) if atom.HasProp("molAtomMapNumber")]
+    for atom in mapped:
+        atom.SetAtomMapNum(0)
+    return bool(mapped)
+
+
+def _remove_isotopes(molecule: Any) -> bool:
+    labelled = [atom for atom in _atoms(molecule) if atom.GetIsotope()]
+    for atom in labelled:
+        atom.SetIsotope(0)
+    return bool(labelled)
+
+
+def _remove_salts(molecule: Any) -> bool:
+    """Known salts and solvents go first, since one may be larger than the molecule. Of the rest, the largest stays."""
+    from rdkit import Chem
+
+    tools = _tools()
+    if molecule.HasSubstructMatch(tools.salt_bond):
+        tools.metals.DisconnectInPlace(molecule)
+    if len(Chem.GetMolFrags(molecule)) == 1:
+        return False
+    for remover in (tools.known_salts, tools.large_salts):
+        if remover.remove(molecule).HasSubstructMatch(tools.carbon):  # the lists hold some drugs, such as salicylate
+            remover.removeInPlace(molecule)
+    tools.largest.chooseInPlace(molecule)
+    Chem.SanitizeMol(molecule)
+    return True
+
+
+def _neutralise(molecule: Any) -> bool:
+    """Groups such as nitro and sulfoxide get one spelling, and acids and bases their neutral form."""
+    from rdkit import Chem
+
+    before = [atom.GetFormalCharge() for atom in _atoms(molecule)]
+    _tools().groups.normalizeInPlace(molecule)
+    _tools().charges.unchargeInPlace(molecule)
+    Chem.SanitizeMol(molecule)
+    return before != [atom.GetFormalCharge() for atom in _atoms(molecule)]
+
+
+PARENT_STEPS = (
+    ("atom maps removed", _remove_maps),
+    ("isotopes removed", _remove_isotopes),
+    ("salt or solvent removed", _remove_salts),
+    ("charges normalised", _neutralise),
+)
+
+
+class _Tools:
+    def __init__(self) -> None:
+        from rdkit import Chem
+        from rdkit.Chem.MolStandardize import rdMolStandardize
+
+        self.salt_bond = Chem.MolFromSmarts(f"{SALT_METALS}~[!#6]")
+        self.carbon = Chem.MolFromSmarts("[#6]")
+        self.metals = rdMolStandardize.MetalDisconnector()
+        self.metals.SetMetalNof(self.salt_bond)
+        self.metals.SetMetalNon(self.salt_bond)
+        self.known_salts = rdMolStandardize.FragmentRemover()
+        listing = "\n".join(f"{name}\t{pattern}" for name, pattern in LARGE_SALTS.items())
+        self.large_salts = rdMolStandardize.FragmentRemoverFromData(listing)
+        self.largest = rdMolStandardize.LargestFragmentChooser(preferOrganic=True)
+        self.groups = rdMolStandardize.Normalizer()
+        self.charges = rdMolStandardize.Uncharger()
+
+
+_tools = cache(_Tools)
