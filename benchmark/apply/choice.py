@@ -124,8 +124,12 @@ def choose(
         sign = 1 if matching[0].record["higher_is_better"] else -1
         chosen = max(matching, key=lambda candidate: sign * candidate.validation)
         reason = (
-            f"Of {len(matching)} rows, {chosen.method} has the best validation score: {chosen.record['metric']} "
-            f"{chosen.validation:.2f}, the mean over its seeds. --method chooses another."
+            ""
+            if len(matching) == 1
+            else (
+                f"Of {len(matching)} rows, {chosen.method} has the best validation score: {chosen.record['metric']} "
+                f"{chosen.validation:.2f}, the mean over its seeds. --method chooses another."
+            )
         )
     if seed is None:
         seed = min(chosen.runs.keys() - {TUNING_SEED} or chosen.runs)

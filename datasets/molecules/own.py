@@ -17,6 +17,7 @@ from .options import OPTION_NAMES, Options
 from .sheet import read_sheet
 
 VERSION = 2
+BATCH_SIZE = 32  # at the benchmark sets' 128, a file of a thousand molecules gets too few steps
 
 
 @register_dataset("FILE.csv", SHEET, options=OPTION_NAMES)
@@ -54,7 +55,7 @@ def _source(label: str, options: Options, checksums: dict[str, str], build: Call
         kind="molecule",
         options=options.keyed(),
         checksums=checksums,
-        settings=BACKBONE,
+        settings=BACKBONE | {"batch_size": BATCH_SIZE},
         about={"shift": f"split by {options.split}"},
         has_rows=True,
     )

@@ -11,8 +11,21 @@ from .features import Molecules, UnreadableError, collect, parse, to_graph
 
 NUMBER = "number_as_written"  # a property of each atom, which survives the changes below
 SALT_METALS = "[Li,Na,K,Rb,Cs,Mg,Ca,Sr,Ba]"  # other metals, as in cisplatin, are part of their molecule
-# Counter-ions that RDKit's list lacks, and that are larger than many drugs.
+# Counter-ions that RDKit's list lacks, and that are larger than some drugs. Of two in one salt, the later stays.
 LARGE_SALTS = {
+    "perchlorate": "O~Cl(~O)(~O)~O",
+    "tetrafluoroborate": "FB(F)(F)F",
+    "tosylate": "Cc1ccc(cc1)S(O)(=O)=O",
+    "besylate": "OS(=O)(=O)c1ccccc1",
+    "esylate": "CCS(O)(=O)=O",
+    "isethionate": "OCCS(O)(=O)=O",
+    "methyl sulfate": "COS(O)(=O)=O",
+    "oxalate": "OC(=O)C(O)=O",
+    "maleate or fumarate": "OC(=O)C=CC(O)=O",
+    "succinate": "OC(=O)CCC(O)=O",
+    "malate": "OC(=O)CC(O)C(O)=O",
+    "tartrate": "OC(=O)C(O)C(O)C(O)=O",
+    "lactate": "CC(O)C(O)=O",
     "citrate": "OC(=O)CC(O)(CC(O)=O)C(O)=O",
     "pamoate": "OC(=O)c1cc2ccccc2c(Cc2c(O)c(cc3ccccc23)C(O)=O)c1O",
     "napsylate": "OS(=O)(=O)c1ccc2ccccc2c1",
@@ -23,6 +36,11 @@ LARGE_SALTS = {
     "stearate": "CCCCCCCCCCCCCCCCCC(O)=O",
     "lauryl sulfate": "CCCCCCCCCCCCOS(O)(=O)=O",
     "picrate": "Oc1c(cc(cc1[N+](=O)[O-])[N+](=O)[O-])[N+](=O)[O-]",
+    "triethylamine": "CCN(CC)CC",
+    "dicyclohexylamine": "C1CCC(CC1)NC1CCCCC1",
+    "tromethamine": "NC(CO)(CO)CO",
+    "meglumine": "CNCC(O)C(O)C(O)C(O)CO",
+    "benzoate": "OC(=O)c1ccccc1",
 }
 
 
@@ -65,27 +83,38 @@ def standardise(smiles: str, to_parent: bool) -> Standard:
 
     written = parse(smiles)
     molecule, changes = Chem.Mol(written), []
-    for atom in _atoms(molecule):
-        atom.SetIntProp(NUMBER, atom.GetIdx())
     try:
-        for words, change in PARENT_STEPS if to_parent else PARENT_STEPS[:1]:
-            if change(molecule):
-                changes.append(words)
-        if to_parent and molecule.GetNumHeavyAtoms():
-            molecule = Chem.RemoveAllHs(molecule)
-        standard, atoms = _reread(molecule, [atom.GetIntProp(NUMBER) for atom in _atoms(molecule)])
-        if changes:  # a stereocentre may have gone with a charge or a map, which only the new reading shows
+        if _remove_maps(molecule):
+            changes.append("atom maps removed")
+        standard, atoms = _reread(molecule, list(range(molecule.GetNumAtoms())))
+        if to_parent:
+            standard, atoms = _parent(standard, atoms, changes)
+        if changes:  # a stereocentre may have gone with a charge or a map, which only a new reading shows
             standard, atoms = _reread(standard, atoms)
     except (ValueError, RuntimeError, KeyError):
         raise UnreadableError("RDKit cannot standardise it") from None
 
-    is_respelled = "[H]" in smiles or _implicit_hydrogens(standard) != _implicit_hydrogens(written, atoms)
-    if is_respelled and not changes:
+    if not changes and ("[H]" in smiles or _has_needless_brackets(written, standard, atoms)):
         changes.append("hydrogens made implicit")
     canonical = Chem.MolToSmiles(standard)
     if to_parent or changes:
         return Standard(standard, canonical, atoms, tuple(changes))
     return Standard(written, canonical, list(range(written.GetNumAtoms())), ())
+
+
+def _parent(molecule: Any, numbers: list[int], changes: list[str]) -> tuple[Any, list[int]]:
+    """With the `numbers` of the atoms that remain. What was done is added to `changes`."""
+    from rdkit import Chem
+
+    parent, before = Chem.Mol(molecule), Chem.MolToSmiles(molecule)
+    for atom, number in zip(_atoms(parent), numbers, strict=True):
+        atom.SetIntProp(NUMBER, number)
+    changes += [words for words, change in PARENT_STEPS if change(parent)]
+    if 0 < parent.GetNumHeavyAtoms() < parent.GetNumAtoms():
+        parent = Chem.RemoveAllHs(parent)
+    if Chem.MolToSmiles(parent) == before:
+        return molecule, numbers
+    return _reread(parent, [atom.GetIntProp(NUMBER) for atom in _atoms(parent)])
 
 
 def without_stereo(molecule: Any) -> Any:
@@ -100,8 +129,10 @@ def _atoms(molecule: Any) -> list[Any]:
     return [molecule.GetAtomWithIdx(index) for index in range(molecule.GetNumAtoms())]
 
 
-def _implicit_hydrogens(molecule: Any, atoms: list[int] | None = None) -> list[int]:
-    return [molecule.GetAtomWithIdx(index).GetNumImplicitHs() for index in atoms or range(molecule.GetNumAtoms())]
+def _has_needless_brackets(written: Any, standard: Any, numbers: list[int]) -> bool:
+    """The atom features count only implicit hydrogens, so they would tell [CH3] from C."""
+    pairs = zip(_atoms(standard), map(written.GetAtomWithIdx, numbers), strict=True)
+    return any(atom.GetNumImplicitHs() > as_written.GetNumImplicitHs() for atom, as_written in pairs)
 
 
 def _reread(molecule: Any, numbers: list[int]) -> tuple[Any, list[int]]:
@@ -142,7 +173,8 @@ def _remove_salts(molecule: Any) -> bool:
     if len(Chem.GetMolFrags(molecule)) == 1:
         return False
     for remover in (tools.known_salts, tools.large_salts):
-        if remover.remove(molecule).HasSubstructMatch(tools.carbon):  # the lists hold some drugs, such as salicylate
+        # The lists hold some drugs, such as benzoate, whose salts would be left as a bare ion.
+        if remover.remove(molecule).HasSubstructMatch(tools.more_than_an_ion):
             remover.removeInPlace(molecule)
     tools.largest.chooseInPlace(molecule)
     Chem.SanitizeMol(molecule)
@@ -153,15 +185,32 @@ def _neutralise(molecule: Any) -> bool:
     """Groups such as nitro and sulfoxide get one spelling, and acids and bases their neutral form."""
     from rdkit import Chem
 
-    before = [atom.GetFormalCharge() for atom in _atoms(molecule)]
-    _tools().groups.normalizeInPlace(molecule)
-    _tools().charges.unchargeInPlace(molecule)
-    Chem.SanitizeMol(molecule)
-    return before != [atom.GetFormalCharge() for atom in _atoms(molecule)]
+    def adjust(target: Any) -> None:
+        _tools().groups.normalizeInPlace(target)
+        _tools().charges.unchargeInPlace(target)
+        Chem.SanitizeMol(target)
+
+    trial = Chem.Mol(molecule)
+    try:
+        adjust(trial)
+    except (ValueError, RuntimeError):
+        return False
+    # Only protons may come and go. On a mesoionic ring, RDKit's rules add hydrogen, which makes another compound.
+    if _charges(trial) == _charges(molecule) or _hydrogens_less_charge(trial) != _hydrogens_less_charge(molecule):
+        return False
+    adjust(molecule)
+    return True
+
+
+def _charges(molecule: Any) -> list[int]:
+    return [atom.GetFormalCharge() for atom in _atoms(molecule)]
+
+
+def _hydrogens_less_charge(molecule: Any) -> int:
+    return sum(atom.GetTotalNumHs() - atom.GetFormalCharge() for atom in _atoms(molecule))
 
 
 PARENT_STEPS = (
-    ("atom maps removed", _remove_maps),
     ("isotopes removed", _remove_isotopes),
     ("salt or solvent removed", _remove_salts),
     ("charges normalised", _neutralise),
@@ -174,7 +223,7 @@ class _Tools:
         from rdkit.Chem.MolStandardize import rdMolStandardize
 
         self.salt_bond = Chem.MolFromSmarts(f"{SALT_METALS}~[!#6]")
-        self.carbon = Chem.MolFromSmarts("[#6]")
+        self.more_than_an_ion = Chem.MolFromSmarts("[#6,!D0]")
         self.metals = rdMolStandardize.MetalDisconnector()
         self.metals.SetMetalNof(self.salt_bond)
         self.metals.SetMetalNon(self.salt_bond)

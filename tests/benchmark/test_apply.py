@@ -135,6 +135,8 @@ DRUGS = [
     "Nc1ccc(cc1)S(F)(F)(F)(F)F",
     "[NH3][Pt]([NH3])(Cl)Cl",
     "C[N+](C)(C)CCO",
+    "C[C@H](N)C(=O)O",
+    "CC(Cc1ccccc1)[n+]1cc([N-]C(=O)Nc2ccccc2)on1",
 ]
 
 
