@@ -9,6 +9,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+# A sum over nodes makes logits that one step of Adam moves by more than 1, which is all the spread that z has.
+GAIN = 0.03
+
 
 @dataclass(frozen=True)
 class Task(ABC):
@@ -165,12 +168,13 @@ class Regression(Task):
     """y is [graphs, outputs], with NaN where a label is missing. The score is the RMSE, in the labels' unit.
 
     The loss is the squared error of z = (y − centre)/spread, so that the labels' unit does not matter to training.
-    Without a `centre` and a `spread`, z is y.
+    A model's estimate of z is `gain` times its logits. Without these three, the logits estimate y itself.
     """
 
     metric: Literal["rmse"] = "rmse"
     centre: tuple[float, ...] = (0.0,)
     spread: tuple[float, ...] = (1.0,)
+    gain: float = 1.0
     metrics = ("rmse",)
     higher_is_better = False
 
@@ -180,17 +184,17 @@ class Regression(Task):
         centre = y.double().nanmean(0)
         spread = (y - centre).square().nanmean(0).sqrt()
         spread = spread.where(spread > 0, 1)
-        return cls(y.size(1), centre=tuple(centre.nan_to_num().tolist()), spread=tuple(spread.tolist()))
+        return cls(y.size(1), centre=tuple(centre.nan_to_num().tolist()), spread=tuple(spread.tolist()), gain=GAIN)
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
         return (self._errors(logits, y).square() * _shares(y)).sum(-1)
 
     def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
-        return 2 * self._errors(logits, y) * _shares(y)
+        return 2 * self.gain * self._errors(logits, y) * _shares(y)
 
     def predictions(self, logits: Tensor) -> Tensor:
         centre, spread = self._scale(logits)
-        return centre + spread * logits
+        return centre + spread * self.gain * logits
 
     def score(self, predictions: Tensor, y: Tensor) -> float:
         return float((predictions.double() - y)[~y.isnan()].square().mean().sqrt())
@@ -211,16 +215,16 @@ class Regression(Task):
         return self._each_label(predictions, y) if self.outputs > 1 else {}
 
     def scaled(self, y: Tensor) -> Tensor:
-        """z, which the logits estimate."""
+        """The logits that predict `y`."""
         centre, spread = self._scale(y)
-        return (y - centre) / spread
+        return (y - centre) / (spread * self.gain)
 
     def _each_label(self, predictions: Tensor, y: Tensor) -> dict[int, dict[str, float]]:
         pairs = {k: _known(predictions.double(), y.double(), k) for k in range(self.outputs)}
         return {k: errors(said, true) for k, (said, true) in pairs.items() if len(true)}
 
     def _errors(self, logits: Tensor, y: Tensor) -> Tensor:
-        return logits - self.scaled(y).nan_to_num()
+        return self.gain * (logits - self.scaled(y).nan_to_num())
 
     def _scale(self, like: Tensor) -> Tensor:
         return torch.tensor([self.centre, self.spread], dtype=like.dtype, device=like.device)
