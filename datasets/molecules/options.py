@@ -13,7 +13,7 @@ SPLITS = ("scaffold", "ogb-scaffold", "size", "random", "ordered:COLUMN", "domai
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """docs/chemists.md explains each. A list may also be given as its only item."""
+    """docs/molecule-files.md explains each. A list may also be given as its only item."""
 
     smiles_column: str | None = None
     worksheet: str | None = None
