@@ -61,7 +61,7 @@ def read_text(path: Path) -> tuple[str, list[str]]:
     rows = content.count(b"$$$$" if suffix in ("sdf", "sd") else b"\n")
     if len(content) > MAX_FILE_BYTES or rows > MAX_ROWS + 1:
         raise too_large(path)
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup
+    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
     return suffix, io.StringIO(text, newline=None).readlines()
 
 
