@@ -7,7 +7,7 @@ from typing import Any
 
 import torch
 
-from .machine import clock
+from .clock import clock
 from .tensor_files import load, save
 
 INTERVAL = 20.0  # seconds; the state is saved at the first end of an epoch after that

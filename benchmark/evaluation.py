@@ -7,7 +7,7 @@ from torch import Tensor
 
 from ..baselines.pools import Prediction, Predictor
 from ..datasets import GraphSet, Task
-from .machine import clock
+from .clock import clock
 
 BATCH_SIZE = 256  # changes no prediction
 

@@ -108,12 +108,3 @@ def keep_freed_memory() -> None:
         mallopt(mmap_threshold, 2**25)
 
 
-def wait_for(device: str) -> None:
-    if device != "cpu":
-        torch.cuda.synchronize(device)
-
-
-def clock(device: str) -> float:
-    """For the times in records. On a CPU it is processor time, which a pause or a busy machine does not lengthen."""
-    wait_for(device)
-    return time.process_time() if device == "cpu" else time.perf_counter()

@@ -11,7 +11,8 @@ from .errors import InputError, unknown
 from .molecules.formats import is_sheet
 from .molecules.options import OPTION_NAMES
 from .molecules.own import ogb_source, sheet_source
-from .own_graphs import MAX_FILE_BYTES, assemble
+from .limits import MAX_FILE_BYTES
+from .own_graphs import assemble
 from .raw import checksum
 from .source import Source
 from .splits import at_random, by_order, divide

@@ -10,13 +10,11 @@ from .catalogue import register_dataset
 from .dataset import Dataset
 from .errors import InputError, unknown
 from .graphs import GraphSet
+from .limits import MAX_CLASSES, MAX_EDGES, MAX_NODES
 from .source import CONTENT, Source
 from .tasks import Classification, MultiLabel, Regression, Task
 from .validation import ENVIRONMENT, checked, checked_structure, is_undirected
 
-MAX_FILE_BYTES = 2**30
-MAX_NODES, MAX_EDGES = 100_000, 2_000_000  # in one graph
-MAX_CLASSES = 100
 TASK_NAMES = ("classification", "regression")
 
 

@@ -18,7 +18,7 @@ from ...datasets.dynamic.series import Series, non_links
 from .. import evaluation
 from ..checkpoints import Checkpoints
 from ..job import SINGLE, Job
-from ..machine import clock
+from ..clock import clock
 from ..training import Trained, is_best, require_finite, weights_of
 from .procedure import Report, Scored
 

@@ -9,7 +9,7 @@ from typing import Any
 from ...datasets import Dataset
 from .. import training
 from ..job import Job
-from ..machine import wait_for
+from ..clock import wait_for
 from ..reading import Reading
 from ..training import Setup, Trained
 from .procedure import Report, Scored

@@ -11,7 +11,7 @@ from ...datasets import Dataset
 from ..checkpoints import Checkpoints
 from ..evaluation import require_finite
 from ..job import SINGLE, Job
-from ..machine import clock
+from ..clock import clock
 from ..training import Setup, Trained, weights_of
 from .procedure import Report, Scored
 from .splits import forecast

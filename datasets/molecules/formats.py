@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from ..own_graphs import MAX_FILE_BYTES
+from ..limits import MAX_FILE_BYTES
 from ..raw import reading
 from .features import rdkit_session
 

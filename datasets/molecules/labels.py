@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from difflib import SequenceMatcher
 
 from ..errors import InputError, unknown
-from ..own_graphs import MAX_CLASSES
+from ..limits import MAX_CLASSES
 from .measurements import LONGEST_CELL, is_named_like_one, parts_of, read_measurements
 from .options import Options
 from .sheet import Sheet, is_empty, plain

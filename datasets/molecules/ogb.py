@@ -1,6 +1,7 @@
 """OGB's molecule sets (Hu et al. 2020, from MoleculeNet), with their scaffold splits and our atom and bond features."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,10 +12,10 @@ from ..catalogue import register_dataset
 from ..dataset import Dataset
 from ..errors import InputError, unknown
 from ..source import UNVERIFIED, Provenance, Source
-from ..splits import divide
+from ..raw import reading
+from ..splits import NAMES, divide
 from ..tasks import Classification, MultiLabel, Regression, Task
 from .features import BACKBONE, featurise, left_out
-from .own import ogb_split
 from .sheet import Sheet, is_empty, plain, read_sheet
 
 SITE = "https://snap.stanford.edu/ogb/data/graphproppred/csv_mol_download"
@@ -107,3 +108,19 @@ def _column(sheet: Sheet, column: str, task: Task) -> list[float]:
             raise sheet.error(position, column, "which is not a label of this set. Get the file again.")
         values.append(value)
     return values
+
+
+def ogb_split(files: Sequence[Path], rows: int) -> list[str | None]:
+    """Each row's split, from the three files that list the rows of each."""
+    names: list[str | None] = [None] * rows
+    for name, path in zip(NAMES, files, strict=True):
+        with reading(path) as file:
+            for line, word in enumerate(file.read().split(), 1):
+                if not word.isdigit() or int(word) >= rows or names[int(word)]:
+                    raise InputError(f"Line {line} of {path} is not an unused row number below {rows}. Get it again.")
+                names[int(word)] = name
+    if None in names:  # a row that was added would shift the numbers of all below it
+        raise InputError(
+            f"{files[0]} and its two siblings leave out {names.count(None)} of the {rows} rows. Get them again."
+        )
+    return names

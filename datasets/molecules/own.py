@@ -13,6 +13,7 @@ from ..splits import NAMES
 from .assembly import build
 from .features import BACKBONE
 from .formats import SHEET, require_small
+from .ogb import ogb_split
 from .options import OPTION_NAMES, Options
 from .sheet import read_sheet
 
@@ -61,17 +62,3 @@ def _source(label: str, options: Options, checksums: dict[str, str], build: Call
     )
 
 
-def ogb_split(files: Sequence[Path], rows: int) -> list[str | None]:
-    """Each row's split, from the three files that list the rows of each."""
-    names: list[str | None] = [None] * rows
-    for name, path in zip(NAMES, files, strict=True):
-        with reading(path) as file:
-            for line, word in enumerate(file.read().split(), 1):
-                if not word.isdigit() or int(word) >= rows or names[int(word)]:
-                    raise InputError(f"Line {line} of {path} is not an unused row number below {rows}. Get it again.")
-                names[int(word)] = name
-    if None in names:  # a row that was added would shift the numbers of all below it
-        raise InputError(
-            f"{files[0]} and its two siblings leave out {names.count(None)} of the {rows} rows. Get them again."
-        )
-    return names
