@@ -1,10 +1,10 @@
 """The registry, and one file per method. Any file in this folder is found without being listed."""
 
-from .environments import Environments, EnvironmentSettings
-from .method import Fit, Method, Output, Progress, SubgraphMethod
-from .registry import register, register_layer, register_readout, register_row
-from .settings import Settings, setting
-from .top_r import TopR, TopRSettings
+from .core.environments import Environments, EnvironmentSettings
+from .core.method import Fit, Method, Output, Progress, SubgraphMethod
+from .core.registry import register, register_layer, register_readout, register_row
+from .core.settings import Settings, setting
+from .core.top_r import TopR, TopRSettings
 
 __all__ = [
     "EnvironmentSettings",

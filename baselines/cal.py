@@ -9,10 +9,10 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Losses, Output, Progress, SubgraphMethod
+from .core.method import Losses, Output, Progress, SubgraphMethod
+from .core.registry import register
+from .core.settings import Settings, setting
 from .nn import LAYERS, Backbone, BatchNorm, Encoder, Linear, Neighbourhood, pool
-from .registry import register
-from .settings import Settings, setting
 
 
 @dataclass(frozen=True)

@@ -10,10 +10,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Classification, Regression, Task
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import setting
-from .top_r import TopR, TopRSettings
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
+from .core.top_r import TopR, TopRSettings
 
 
 @dataclass(frozen=True)

@@ -9,9 +9,9 @@ from torch_geometric.data import Batch
 
 from ..datasets import Problem
 from .ciga import CIGA, CIGASettings
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import setting
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
 
 
 @dataclass(frozen=True)

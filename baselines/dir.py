@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Problem, Task
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import PAPER_EPOCHS, setting
-from .top_r import TopR, TopRSettings
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import PAPER_EPOCHS, setting
+from .core.top_r import TopR, TopRSettings
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Losses, Output, Progress, SubgraphMethod
+from .core.method import Losses, Output, Progress, SubgraphMethod
+from .core.registry import register
+from .core.settings import Settings, Share, setting
 from .nn import MLP, EdgeScorer, Encoder, Linear
-from .registry import register
-from .settings import Settings, Share, setting
 
 
 @dataclass(frozen=True)

@@ -7,10 +7,10 @@ from pydantic import PositiveInt
 from torch import Tensor
 
 from ..datasets import GraphSet, InputError
+from .core.method import Fit
+from .core.registry import register
 from .erm import ERM
 from .irm import IRM, IRMSettings, scale_derivative
-from .method import Fit
-from .registry import register
 
 
 @dataclass(frozen=True)

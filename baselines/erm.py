@@ -3,10 +3,10 @@
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Method, Output
+from .core.method import Method, Output
+from .core.registry import register
+from .core.settings import Settings
 from .nn import Encoder, Linear
-from .registry import register
-from .settings import Settings
 
 
 @register("erm", "ERM", version=1)

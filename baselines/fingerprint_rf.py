@@ -10,9 +10,9 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Classification, GraphSet, Problem, Regression
-from .method import Fit, Method, Output
-from .registry import register
-from .settings import Settings, setting
+from .core.method import Fit, Method, Output
+from .core.registry import register
+from .core.settings import Settings, setting
 
 FLOOR = 1e-9  # keeps the logarithm of a probability of 0 finite
 

@@ -13,12 +13,12 @@ from torch_geometric.data import Batch
 
 from ..datasets import GraphSet
 from .ciga import contrast, others, same
+from .core.method import Fit, Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
+from .core.top_r import TopR, TopRSettings
 from .erm import ERM
-from .method import Fit, Losses, Output, Progress
 from .nn import NormalisedScorer
-from .registry import register
-from .settings import setting
-from .top_r import TopR, TopRSettings
 
 
 @dataclass(frozen=True)

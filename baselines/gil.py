@@ -9,12 +9,12 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from .environments import Environments
-from .method import Losses, Output, Progress
+from .core.environments import Environments
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
+from .core.top_r import TopR, TopRSettings
 from .nn import Graphs, reference_kernels
-from .registry import register
-from .settings import setting
-from .top_r import TopR, TopRSettings
 
 LLOYD_STEPS = 10
 

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Losses, Method, Output, Progress
+from .core.method import Losses, Method, Output, Progress
+from .core.registry import register
+from .core.settings import KINDS, Settings, Share, setting
 from .nn import MLP, Dropout, Graphs, Linear, pool
 from .nn.kernels import top_edges
 from .nn.operations import OPERATIONS, MixedLayer, receive
-from .registry import register
-from .settings import KINDS, Settings, Share, setting
 
 CODE_WIDTH, QUARTERS, CODE_DROPOUT, KEPT_NODES = 8, 4, 0.5, 0.3
 DEGREES = (1, 2, 3)

@@ -8,10 +8,10 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Losses, Method, Output, Progress
+from .core.method import Losses, Method, Output, Progress
+from .core.registry import register
+from .core.settings import Probability, Settings, setting
 from .nn import MLP, Encoder, Graphs, batch_norms, momentum, pool
-from .registry import register
-from .settings import Probability, Settings, setting
 
 CYCLE = 4  # one epoch for the separator, then three for the predictor
 HEAD_DROPOUT = 0.5

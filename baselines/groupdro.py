@@ -8,11 +8,11 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .environments import Environments, EnvironmentSettings
+from .core.environments import Environments, EnvironmentSettings
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
 from .erm import ERM
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import setting
 
 
 @dataclass(frozen=True)

@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .method import Losses, Output, Progress, SubgraphMethod
+from .core.method import Losses, Output, Progress, SubgraphMethod
+from .core.registry import register
+from .core.settings import Probability, Settings, setting
 from .nn import Encoder, Linear, NormalisedScorer, both_ways
-from .registry import register
-from .settings import Probability, Settings, setting
 
 GUARD = 1e-6
 SCORER_DROPOUT = 0.5

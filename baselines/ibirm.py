@@ -6,11 +6,11 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 from torch_geometric.data import Batch
 
-from .environments import Environments
+from .core.environments import Environments
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
 from .irm import IRM, IRMSettings
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import setting
 
 
 @dataclass(frozen=True)

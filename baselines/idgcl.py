@@ -11,11 +11,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import GraphSet, Problem
-from .method import Fit, Losses, Method, Output, Progress
+from .core.method import Fit, Losses, Method, Output, Progress
+from .core.registry import register
+from .core.settings import KINDS, Settings, setting
 from .nn import MLP, Backbone, BatchNorm, Encoder, Graphs, Linear
 from .nn.augment import CROP, augmented
-from .registry import register
-from .settings import KINDS, Settings, setting
 
 GUARD = 1e-12
 

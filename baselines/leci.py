@@ -10,11 +10,11 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import Settings, setting
 from .gsat import AttentionSettings, StochasticAttention, information
-from .method import Losses, Output, Progress
 from .nn import MLP, Encoder, Linear
-from .registry import register
-from .settings import Settings, setting
 
 PRIOR = 0.5
 

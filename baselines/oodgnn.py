@@ -9,10 +9,10 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import Settings, setting
 from .erm import ERM
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import Settings, setting
 
 WEIGHT_STEPS, WEIGHT_RATE = 20, 0.05
 MOMENTUM = 0.9

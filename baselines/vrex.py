@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from pydantic import NonNegativeFloat
 from torch_geometric.data import Batch
 
-from .environments import Environments
+from .core.environments import Environments
+from .core.method import Losses, Output, Progress
+from .core.registry import register
+from .core.settings import setting
 from .irm import WarmedUp, WarmupSettings
-from .method import Losses, Output, Progress
-from .registry import register
-from .settings import setting
 
 
 @dataclass(frozen=True)

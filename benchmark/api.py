@@ -8,9 +8,9 @@ import pandas as pd
 
 from .apply.model import load_model
 from .experiment import Experiment
-from .plan import Choices
-from .profiles import DEFAULT_OUT
-from .records import all_records, find_reusable
+from .planning.plan import Choices
+from .planning.profiles import DEFAULT_OUT
+from .records.store import all_records, find_reusable
 from .report.results import INTERNAL
 
 __all__ = ["load_model", "load_records", "run_table"]

@@ -9,22 +9,24 @@ from pathlib import Path
 
 import pandas as pd
 
-from ..datasets.files import require_writable
-from . import cluster, examples, plugins
+from ..datasets.storage.files import require_writable
+from . import plugins
+from .apply import examples
 from .apply.choice import remember_table
-from .freshness import reasons_to_retrain, require_same_data
-from .job import Job
-from .machine import default_workers, find_devices
+from .execution.hardware import default_workers, find_devices
+from .execution.one_job import Context, Order
+from .execution.scheduler import Runner
+from .execution.slurm import check_options
 from .outputs import replacing
-from .plan import Choices, Plan, make_plan
-from .records import Store, find_reusable
+from .planning.job import Job
+from .planning.plan import Choices, Plan, make_plan
+from .planning.table import find_tables
+from .records.freshness import reasons_to_retrain, require_same_data
+from .records.store import Store, find_reusable
+from .report.figures.graphs import plot_graphs
 from .report.files import table_files, write_report
-from .report.graphs import plot_graphs
 from .report.results import collect
-from .report.splits import splits_files, write_splits
-from .runner import Runner
-from .table import find_tables
-from .work import Context, Order
+from .report.tables.splits import splits_files, write_splits
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +67,7 @@ class Experiment:
                     store = replace(store, reuse=[own for own in store.reuse if any(own.glob("records/*/*.pt"))])
         context = Context(store, tuple(path.resolve() for path in plugin_files), device)
         if slurm is not None:
-            cluster.check(slurm)
+            check_options(slurm)
             find_devices(device, present=False)
             return cls(plans, Runner(context, ["cpu"], 1, slurm))
         devices = find_devices(device)

@@ -13,11 +13,12 @@ from importlib.metadata import entry_points
 from pathlib import Path
 
 from .. import baselines
-from ..baselines import dynamic, pools, registry
+from ..baselines import dynamic, pools
+from ..baselines.core import registry
 from ..datasets import InputError, dataset_names
-from ..datasets.catalogue import forget_dataset
-from ..datasets.code_hash import Code, code_hash, code_of, file_of, is_ours
-from ..datasets.files import digest
+from ..datasets.core.catalogue import forget_dataset
+from ..datasets.core.code_hash import Code, code_hash, code_of, file_of, is_ours
+from ..datasets.storage.files import digest
 
 PACKAGES = (baselines, pools, dynamic)
 ENTRY_POINTS = "sugarbench.plugins"

@@ -7,14 +7,14 @@ from dataclasses import dataclass
 from itertools import count, product
 from typing import Any
 
-from ..baselines.settings import grids
+from ..baselines.core.settings import grids
 from ..datasets import Request, Source
-from ..datasets.files import digest
-from .job import Job, Recipe
-from .overrides import Override, make_job
-from .plan import Plan
-from .records import Store
-from .tuned import Effort, Pair
+from ..datasets.storage.files import digest
+from .planning.job import Job, Recipe
+from .planning.overrides import Override, make_job
+from .planning.plan import Plan
+from .planning.tuned import Effort, Pair
+from .records.store import Store
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,19 @@
 """Data sets: generators, loaders and their cache."""
 
-from . import cmnist, dynamic, factors, folders, mnist, motifs, spurious_motif, triangles, tu  # noqa: F401  (they register their sets)
-from .catalogue import Request, dataset_names, find_source, load_dataset, register_dataset
-from .dataset import Dataset, Problem
-from .errors import InputError
-from .graphs import GraphSet
+# The modules that are imported whole register their data sets.
+from . import dynamic, tu  # noqa: F401
+from .core.catalogue import Request, dataset_names, find_source, load_dataset, register_dataset
+from .core.dataset import Dataset, Problem
+from .core.errors import InputError
+from .core.graphs import GraphSet
+from .core.source import Source
+from .core.tasks import Classification, MultiLabel, Regression, Task
+from .images import cmnist, mnist  # noqa: F401
 from .molecules import drugood, ogb  # noqa: F401
-from .own_graphs import from_graphs
-from .source import Source
-from .tasks import Classification, MultiLabel, Regression, Task
+from .synthetic import factors, motifs, spurious_motif, triangles  # noqa: F401
 from .text import sentiment  # noqa: F401
+from .user import folders  # noqa: F401
+from .user.pyg_graphs import from_graphs
 
 __all__ = [
     "Classification",

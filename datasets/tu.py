@@ -6,15 +6,15 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from .bundles import Parts, bundle
-from .catalogue import register_dataset
-from .dataset import Dataset
-from .errors import InputError, unknown
-from .graphs import GraphSet, one_hot_degrees
-from .source import PAPER, UNVERIFIED, Provenance, Source
-from .splits import NAMES, at_random, divide
-from .tasks import Classification
-from .validation import is_undirected
+from .core.catalogue import register_dataset
+from .core.dataset import Dataset
+from .core.errors import InputError, unknown
+from .core.graphs import GraphSet, one_hot_degrees
+from .core.source import PAPER, UNVERIFIED, Provenance, Source
+from .core.splits import NAMES, at_random, divide
+from .core.tasks import Classification
+from .core.validation import is_undirected
+from .storage.bundles import Parts, bundle
 
 SITE = "https://www.chrsmrrs.com/graphkerneldatasets"
 PARTS = Parts(("_A.txt", "_graph_indicator.txt", "_graph_labels.txt"), ("_node_labels.txt",))

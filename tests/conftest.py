@@ -5,10 +5,10 @@ from unittest import mock
 import pytest
 import torch
 
-from sugarbench.baselines import registry
+from sugarbench.baselines.core import registry
 from sugarbench.baselines.nn import LAYERS
 from sugarbench.benchmark import plugins
-from sugarbench.datasets import catalogue
+from sugarbench.datasets.core import catalogue
 
 plugins.load()
 torch.set_num_threads(1)

@@ -9,9 +9,9 @@ from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 
 from ...datasets import InputError, Problem
-from ..method import Losses, Progress
-from ..registry import register
-from ..settings import setting
+from ..core.method import Losses, Progress
+from ..core.registry import register
+from ..core.settings import setting
 from .method import LinkMethod, LinkSettings, Pairs, States
 
 GUARD = 1e-6

@@ -8,8 +8,8 @@ from pydantic import NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveIn
 from torch import Tensor, nn
 
 from ...datasets import InputError, Problem
-from ..method import Losses, Progress, Trainable
-from ..registry import register
+from ..core.method import Losses, Progress, Trainable
+from ..core.registry import register
 from .network import AttentionLayer, History
 
 

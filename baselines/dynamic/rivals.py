@@ -7,12 +7,12 @@ from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from ...datasets import Problem
-from ..environments import Environments
+from ..core.environments import Environments
+from ..core.method import Losses, Progress
+from ..core.registry import register
+from ..core.settings import setting
 from ..groupdro import reweight
 from ..irm import irm_penalty, scale_derivative
-from ..method import Losses, Progress
-from ..registry import register
-from ..settings import setting
 from .method import LinkMethod, LinkSettings, Pairs, States
 from .network import MOST_SNAPSHOTS
 

@@ -2,7 +2,7 @@
 
 import torch
 
-from ..registry import register_row
+from ..core.registry import register_row
 from .pool import Pool
 
 VERSION = 1

@@ -9,8 +9,8 @@ from torch import Tensor
 from torch_geometric.data import Batch
 
 from ...datasets import GraphSet, Problem
-from ..method import Losses, Method
-from ..settings import Settings
+from ..core.method import Losses, Method
+from ..core.settings import Settings
 
 
 @dataclass(frozen=True)

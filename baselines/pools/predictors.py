@@ -14,7 +14,7 @@ from torch.utils.weak import WeakIdKeyDictionary
 from torch_geometric.data import Batch
 
 from ...datasets import Task
-from ..method import Method
+from ..core.method import Method
 from ..nn import batch_norms, momentum
 
 

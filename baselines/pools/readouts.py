@@ -6,7 +6,7 @@ from functools import partial
 import torch
 from torch_geometric.data import Batch
 
-from ..registry import register_readout
+from ..core.registry import register_readout
 from .predictors import Aggregate, Average, Member, Prediction, Predictor, TrainedPool, Vote, greedy
 
 

@@ -10,9 +10,9 @@ from torch import Tensor
 
 from ...datasets import GraphSet
 from ..ciga import CIGA
-from ..method import Losses, Method
-from ..registry import register, register_row
-from ..settings import Share, setting
+from ..core.method import Losses, Method
+from ..core.registry import register, register_row
+from ..core.settings import Share, setting
 from .pool import JointStep, Pool, PoolSettings
 from .sampler import sample_edges
 

@@ -6,12 +6,12 @@ import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
 
-from ...datasets.graphs import keep_edges
+from ...datasets.core.graphs import keep_edges
 from ..ciga import CIGA, CIGASettings
-from ..method import Output
+from ..core.method import Output
+from ..core.registry import register
+from ..core.settings import setting
 from ..nn import Graphs, pool, subgraph, top_r
-from ..registry import register
-from ..settings import setting
 from .pool import JointStep
 from .sugar import SuGAr, similarity, unit_range
 

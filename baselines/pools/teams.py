@@ -12,8 +12,8 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ...datasets import GraphSet, InputError
-from ...datasets.graphs import keep_edges
-from ..method import Losses, Method, Output, Progress
+from ...datasets.core.graphs import keep_edges
+from ..core.method import Losses, Method, Output, Progress
 from ..nn.encoder import STACKABLE_LAYERS
 from .pool import JointStep, Pool
 

@@ -11,13 +11,14 @@ from statistics import fmean
 
 from tabulate import tabulate
 
-from ...baselines import SubgraphMethod, registry
+from ...baselines import SubgraphMethod
+from ...baselines.core import registry
 from ...baselines.fingerprint_rf import FingerprintForest
 from ...datasets import InputError
-from ...datasets.files import digest, write_text
-from ..job import MEAN_MEMBER, SINGLE, Recipe
-from ..plan import Plan
-from ..records import Record, Store, all_records, read_record
+from ...datasets.storage.files import digest, write_text
+from ..planning.job import MEAN_MEMBER, SINGLE, Recipe
+from ..planning.plan import Plan
+from ..records.store import Record, Store, all_records, read_record
 
 LAST_TABLE = Path("records/last-table.json")
 IDENTITY = ("protocol", "trainer", "versions", "settings", "dataset")  # what a key covers, but for the seed

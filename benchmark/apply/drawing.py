@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ...datasets.files import atomic_write
 from ...datasets.molecules.standardise import Standard
-from ..report.graphs import COLOUR_MAP, draw_edges, layout
+from ...datasets.storage.files import atomic_write
+from ..report.figures.graphs import COLOUR_MAP, draw_edges, layout
 
 PER_ROW = 4
 PANEL = 420, 340  # pixels

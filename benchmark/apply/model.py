@@ -12,20 +12,20 @@ import torch
 from torch import Tensor
 
 from ...baselines import SubgraphMethod
+from ...baselines.core.settings import restored, settings_class
 from ...baselines.nn import LAYERS
 from ...baselines.pools import Average, Member, Predictor, TrainedPool
-from ...baselines.settings import restored, settings_class
 from ...datasets import Classification, GraphSet, InputError, Problem
-from ...datasets.own_graphs import pack
-from ...datasets.tasks import TASKS
-from .. import first_release
-from ..evaluation import BATCH_SIZE, require_finite
-from ..freshness import changed_code
-from ..job import SINGLE, Recipe
+from ...datasets.core.tasks import TASKS
+from ...datasets.user.pyg_graphs import pack
+from ..planning.job import SINGLE, Recipe
+from ..planning.profiles import DEFAULT_OUT
 from ..plugins import load as load_plugins
-from ..profiles import DEFAULT_OUT
-from ..records import Record, find_reusable
-from ..tensor_files import load
+from ..records import first_release
+from ..records.freshness import changed_code
+from ..records.store import Record, find_reusable
+from ..records.tensor_files import load
+from ..scoring.evaluation import BATCH_SIZE, require_finite
 from .choice import choose, label_rule
 
 log = logging.getLogger(__name__)

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from ...datasets import InputError
-from ...datasets.files import require_writable, write_csv
+from ...datasets.storage.files import require_writable, write_csv
 from ...datasets.text.vectors import bert_on
 from .. import plugins
 from ..apply.choice import candidates, listing
@@ -15,10 +15,10 @@ from ..apply.explain import weight_rows
 from ..apply.inputs import Inputs, read_inputs
 from ..apply.model import Model, load_model
 from ..apply.predict import prediction_rows
-from ..machine import find_devices, keep_freed_memory
+from ..execution.hardware import find_devices, keep_freed_memory
+from ..execution.scheduler import MOST_LISTED
 from ..outputs import first_line, not_ours, replacing
-from ..records import find_reusable
-from ..runner import MOST_LISTED
+from ..records.store import find_reusable
 
 
 def predict(args: Namespace) -> int:

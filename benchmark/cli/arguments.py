@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from ..profiles import DEFAULT_OUT, DEFAULT_TRIALS, PROFILES
+from ..planning.profiles import DEFAULT_OUT, DEFAULT_TRIALS, PROFILES
 
 SEVERAL: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
 DATA_OPTIONS: dict[str, dict[str, Any]] = {

@@ -7,8 +7,8 @@ from tabulate import tabulate
 from ...datasets import Classification, Dataset, InputError, Regression, Request, Source, dataset_names
 from ...datasets.text.vectors import bert_on
 from .. import plugins
-from ..machine import find_devices
-from ..table import find_tables
+from ..execution.hardware import find_devices
+from ..planning.table import find_tables
 from .arguments import data_options
 
 ACTIONS = ("list", "describe", "prepare", "download")

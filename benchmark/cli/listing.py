@@ -6,14 +6,15 @@ from dataclasses import fields
 
 from tabulate import tabulate
 
-from ...baselines import Settings, registry
+from ...baselines import Settings
+from ...baselines.core import registry
+from ...baselines.core.settings import names
 from ...baselines.nn import LAYERS
-from ...baselines.settings import names
 from ...datasets import dataset_names
 from .. import plugins
-from ..job import MEAN_MEMBER, Recipe
-from ..profiles import PROFILES
-from ..table import built_in_names, figure_names
+from ..planning.job import MEAN_MEMBER, Recipe
+from ..planning.profiles import PROFILES
+from ..planning.table import built_in_names, figure_names
 
 
 def show(args: Namespace) -> int:

@@ -5,18 +5,18 @@ from argparse import Namespace
 from collections.abc import Sequence
 
 from ...datasets import InputError
-from ...datasets.files import require_writable
-from .. import tuned
-from ..cluster import require_slurm
+from ...datasets.storage.files import require_writable
+from ..execution.slurm import require_slurm
 from ..experiment import Experiment
-from ..freshness import require_same_data
-from ..job import Job, Recipe
-from ..plan import Choices, Plan
-from ..profiles import DEFAULT_TRIALS
+from ..planning import tuned
+from ..planning.job import Job, Recipe
+from ..planning.plan import Choices, Plan
+from ..planning.profiles import DEFAULT_TRIALS
+from ..records.freshness import require_same_data
 from ..report.captions import missing_jobs
-from ..report.render import markdown
 from ..report.results import collect
-from ..report.uncertainty import comparison_grid
+from ..report.tables.render import markdown
+from ..report.tables.uncertainty import comparison_grid
 from ..tuning import choices, searches
 from .arguments import data_options
 

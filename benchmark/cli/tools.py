@@ -2,10 +2,12 @@
 
 from argparse import Namespace
 
-from ...baselines import registry
+from ...baselines.core import registry
 from ...datasets import InputError
-from .. import contracts, plugins, records
-from ..machine import find_devices
+from .. import plugins
+from ..execution.hardware import find_devices
+from ..records import store
+from ..tools import contracts
 
 
 def check(args: Namespace) -> int:
@@ -25,13 +27,13 @@ def check(args: Namespace) -> int:
 
 
 def export(args: Namespace) -> int:
-    count = records.export(records.find_reusable(str(args.out)), args.target)
+    count = store.export(store.find_reusable(str(args.out)), args.target)
     print(f"Copied {count} records to {args.target}")
     return 0
 
 
 def speed(args: Namespace) -> int:
-    from ..speed.cases import report
+    from ..tools.speed import report
 
     plugins.load()
     print(report(args.cases, find_devices(args.device)[0], args.rounds, args.graphs, args.data_dir))

@@ -8,9 +8,9 @@ from string import ascii_lowercase
 import pandas as pd
 
 from ...datasets import Source
-from ...datasets.source import Provenance
-from ..measures import MEASURES
-from ..plan import Plan, Run
+from ...datasets.core.source import Provenance
+from ..planning.measures import MEASURES
+from ..planning.plan import Plan, Run
 
 METRICS = {
     "accuracy": "accuracy (%)",

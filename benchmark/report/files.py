@@ -4,18 +4,18 @@ from pathlib import Path
 
 import pandas as pd
 
-from ...datasets.files import write_text
+from ...datasets.storage.files import write_text
 from ..outputs import first_line, not_ours
-from ..plan import Plan
-from .bars import plot_bars
-from .labels import confusion_grids, label_grids
-from .quoted import quoted_grids
-from .render import latex, markdown
+from ..planning.plan import Plan
+from .figures.bars import plot_bars
+from .figures.sweep import plot_sweep
+from .figures.traits import plot_traits
 from .results import COLUMNS, to_csv
-from .scores import score_grid
-from .sweep import plot_sweep
-from .traits import plot_traits
-from .uncertainty import cost_grid, significance_grid
+from .tables.labels import confusion_grids, label_grids
+from .tables.quoted import quoted_grids
+from .tables.render import latex, markdown
+from .tables.scores import score_grid
+from .tables.uncertainty import cost_grid, significance_grid
 
 TEXTS = (".md", ".tex", ".csv", "-vs-paper.md", "-vs-paper.tex", "-uncertainty.md")
 PLOTS = ("-sweep.png", "-sweep.pdf", "-by-base.png", "-by-base.pdf")

@@ -5,10 +5,10 @@ from typing import Any
 
 import pandas as pd
 
-from ...datasets.files import as_text
-from ..measures import MEASURES
-from ..plan import Plan
-from ..records import Record, Store
+from ...datasets.storage.files import as_text
+from ..planning.measures import MEASURES
+from ..planning.plan import Plan
+from ..records.store import Record, Store
 
 COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
 INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes", "traits", "sample", "details"]

@@ -11,7 +11,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..errors import InputError
+from ..core.errors import InputError
 from .series import Series, distinct_links
 
 REMEDY = "Get it again, or save it in the layout that the documentation's page on data gives."

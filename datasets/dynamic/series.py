@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from ..errors import InputError
-from ..graphs import GraphSet
+from ..core.errors import InputError
+from ..core.graphs import GraphSet
 
 
 @dataclass(frozen=True)

@@ -2,13 +2,13 @@
 
 from pathlib import Path
 
-from ..catalogue import register_dataset
-from ..dataset import Dataset
-from ..errors import InputError
-from ..motifs import parse_bias
-from ..raw import checksum, find_all
-from ..source import UNVERIFIED, Provenance, Source
-from ..tasks import LinkPrediction
+from ..core.catalogue import register_dataset
+from ..core.dataset import Dataset
+from ..core.errors import InputError
+from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.tasks import LinkPrediction
+from ..storage.raw import checksum, find_all
+from ..synthetic.motifs import parse_bias
 from .published import first_side, read_series
 from .series import Series
 from .synthetic import communities, leak_schedule, with_leak

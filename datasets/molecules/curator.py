@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..splits import groups_of, in_sequence
+from ..core.splits import groups_of, in_sequence
 from .features import parse, rdkit_session, scaffold
 
 Record = dict[str, Any]

@@ -7,12 +7,12 @@ from typing import Any
 
 import torch
 
-from ..catalogue import register_dataset
-from ..dataset import Dataset
-from ..errors import InputError
-from ..raw import RawFile, checksum, reading
-from ..source import PAPER, UNVERIFIED, Provenance, Source
-from ..tasks import Classification
+from ..core.catalogue import register_dataset
+from ..core.dataset import Dataset
+from ..core.errors import InputError
+from ..core.source import PAPER, UNVERIFIED, Provenance, Source
+from ..core.tasks import Classification
+from ..storage.raw import RawFile, checksum, reading
 from . import ki
 from .curator import Record
 from .features import BACKBONE, featurise, left_out

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..graphs import GraphSet
+from ..core.graphs import GraphSet
 
 ELEMENTS = ("B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "Te", "I", "At")
 HYBRIDISATIONS = ("SP", "SP2", "SP3", "SP3D", "SP3D2")

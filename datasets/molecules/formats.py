@@ -12,9 +12,9 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-from ..errors import InputError
-from ..limits import MAX_FILE_BYTES
-from ..raw import reading
+from ..core.errors import InputError
+from ..core.limits import MAX_FILE_BYTES
+from ..storage.raw import reading
 from .features import rdkit_session
 
 TEXT_SUFFIXES = ("csv", "tsv", "txt", "smi", "smiles", "sdf", "sd")

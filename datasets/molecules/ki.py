@@ -6,8 +6,8 @@ import io
 import tarfile
 from pathlib import Path
 
-from ..errors import InputError
-from ..raw import RawFile, reading
+from ..core.errors import InputError
+from ..storage.raw import RawFile, reading
 from .curator import Measurement, Record, curate
 from .features import UnreadableError, left_out, parse, rdkit_session, to_graph
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import torch
 
-from ..bundles import Parts, bundle
-from ..catalogue import register_dataset
-from ..dataset import Dataset
-from ..errors import InputError, unknown
-from ..source import UNVERIFIED, Provenance, Source
-from ..raw import reading
-from ..splits import NAMES, divide
-from ..tasks import Classification, MultiLabel, Regression, Task
+from ..core.catalogue import register_dataset
+from ..core.dataset import Dataset
+from ..core.errors import InputError, unknown
+from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.splits import NAMES, divide
+from ..core.tasks import Classification, MultiLabel, Regression, Task
+from ..storage.bundles import Parts, bundle
+from ..storage.raw import reading
 from .features import BACKBONE, featurise, left_out
 from .sheet import Sheet, is_empty, plain, read_sheet
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from unicodedata import normalize
 
-from ..errors import InputError, unknown
+from ..core.errors import InputError, unknown
 from . import formats
 from .features import SHOWN_LENGTH
 

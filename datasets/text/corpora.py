@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..raw import reading
+from ..core.errors import InputError
+from ..storage.raw import reading
 from .trees import Trees
 
 PARSER, PARSER_VERSION = "en_core_web_md", "3.8.0"

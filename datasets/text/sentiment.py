@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from ..catalogue import register_dataset
-from ..dataset import Dataset
-from ..errors import InputError
-from ..files import digest
-from ..graphs import GraphSet
-from ..raw import RawFile, checksum, find_all
-from ..source import UNVERIFIED, Provenance, Source
-from ..tasks import Classification
+from ..core.catalogue import register_dataset
+from ..core.dataset import Dataset
+from ..core.errors import InputError
+from ..core.graphs import GraphSet
+from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.tasks import Classification
+from ..storage.files import digest
+from ..storage.raw import RawFile, checksum, find_all
 from . import corpora, vectors
 from .trees import EDGES, LABELS, NODES, TOKENS, Integers, Trees, read_trees, split_by_degree
 

@@ -11,8 +11,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..errors import InputError
-from ..raw import reading
+from ..core.errors import InputError
+from ..storage.raw import reading
 
 Integers = NDArray[np.int64]
 EDGES, NODES, LABELS, TOKENS = "edge_index.txt", "node_indicator.txt", "graph_labels.txt", "sentence_tokens.json"

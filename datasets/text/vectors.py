@@ -14,8 +14,8 @@ from numpy.typing import NDArray
 from torch import Tensor
 from tqdm import tqdm
 
-from ..errors import InputError
-from ..raw import reading
+from ..core.errors import InputError
+from ..storage.raw import reading
 
 MODEL = "google-bert/bert-base-uncased"
 BRACKETS = {"-LRB-": "(", "-RRB-": ")"}

@@ -11,12 +11,12 @@ import torch
 
 from helpers import assert_close, awkward_data, job_for, setup_for
 from molecules import molecules
-from sugarbench.baselines import registry
+from sugarbench.baselines.core import registry
 from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member, TrainedPool
-from sugarbench.benchmark import contracts
-from sugarbench.benchmark.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training import Setup, train
+from sugarbench.benchmark.tools import contracts
+from sugarbench.benchmark.tools.contracts import CONTRACTS, BreachError, Subject
+from sugarbench.benchmark.training.loop import Setup, train
 from sugarbench.datasets import Classification, Dataset, load_dataset
 from sugarbench.datasets.molecules.features import featurise
 
@@ -139,7 +139,7 @@ def test_idgcls_pretraining_is_pinned():
     A bias before a BatchNorm has no true gradient, so Adam moves it by the sign of rounding errors. That cancels in
     training, and shows once the statistics are frozen.
     """
-    with mock.patch("sugarbench.benchmark.training.require_finite") as epochs:  # it is given each epoch's losses
+    with mock.patch("sugarbench.benchmark.training.loop.require_finite") as epochs:  # it is given each epoch's losses
         setup_for("idgcl", load_dataset("spmotif-0.9").capped(160, 12)).start()
     losses = [float(loss) for epoch in epochs.call_args_list for loss in epoch.args[0]]
     assert losses == pytest.approx([3.0611, 3.0941, 2.9052, 2.8365, 2.8202], rel=2e-3)

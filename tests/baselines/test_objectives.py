@@ -27,7 +27,7 @@ from sugarbench.baselines import (
 )
 from sugarbench.baselines import dir as dir_
 from sugarbench.baselines.nn import reverse_edges
-from sugarbench.benchmark.contracts import LATE
+from sugarbench.benchmark.tools.contracts import LATE
 from sugarbench.datasets import Classification, Dataset, GraphSet, load_dataset
 
 TASK = Classification(2)

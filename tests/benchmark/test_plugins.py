@@ -8,8 +8,9 @@ import pytest
 
 from helpers import ROOT, job_for, run, setup_for, smoke
 from sugarbench import baselines
-from sugarbench.benchmark import plugins, records
-from sugarbench.benchmark.training import Training, train
+from sugarbench.benchmark import plugins
+from sugarbench.benchmark.records import store
+from sugarbench.benchmark.training.loop import Training, train
 
 EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_file())
 
@@ -36,7 +37,7 @@ def test_a_users_layer_is_part_of_the_key(scratch_registry):
 def test_a_new_method_joins_the_shipped_rows_and_alone_trains(tmp_path, monkeypatch, scratch_registry):
     (tmp_path / "t.toml").write_text('rows = ["erm", "irm"]\ndatasets = "spmotif-0.9"\nprofile = "smoke"')
     assert run("--table", tmp_path / "t.toml", "--out", tmp_path / "shipped").code == 0
-    monkeypatch.setattr(records, "SHIPPED", tmp_path / "shipped")
+    monkeypatch.setattr(store, "SHIPPED", tmp_path / "shipped")
     options = ["--table", tmp_path / "t.toml", "--plugin", ROOT / "examples" / "method.py", "--reuse", "shipped"]
     assert "2 of 6 jobs to train" in run(*options, "--out", tmp_path).err
     assert list(pd.read_csv(tmp_path / "t.csv").method.unique()) == ["erm", "irm", "decoupled"]

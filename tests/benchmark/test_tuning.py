@@ -5,8 +5,8 @@ from dataclasses import replace
 import torch
 
 from helpers import smoke, with_test_split
-from sugarbench.benchmark.plan import Choices, make_plan
-from sugarbench.benchmark.table import find_tables
+from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.benchmark.tuning import searches
 from sugarbench.datasets import find_source, load_dataset, register_dataset
 

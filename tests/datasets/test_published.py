@@ -9,9 +9,9 @@ import torch
 
 import published
 from sugarbench.datasets import InputError, find_source, load_dataset
+from sugarbench.datasets.core.tasks import roc_auc
 from sugarbench.datasets.dynamic.series import Series, non_links
 from sugarbench.datasets.dynamic.synthetic import communities, leak_schedule, with_leak
-from sugarbench.datasets.tasks import roc_auc
 
 
 def test_a_size_split_of_a_set_without_node_labels(tmp_path):

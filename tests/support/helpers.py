@@ -11,10 +11,10 @@ import torch
 
 from sugarbench.benchmark import experiment
 from sugarbench.benchmark.cli.main import main
-from sugarbench.benchmark.contracts import with_fingerprints
-from sugarbench.benchmark.job import Recipe
-from sugarbench.benchmark.overrides import make_job, parse
-from sugarbench.benchmark.training import Setup
+from sugarbench.benchmark.planning.job import Recipe
+from sugarbench.benchmark.planning.overrides import make_job, parse
+from sugarbench.benchmark.tools.contracts import with_fingerprints
+from sugarbench.benchmark.training.loop import Setup
 from sugarbench.datasets import Classification, Dataset, GraphSet, Request, load_dataset
 
 ROOT = Path(__file__).parents[2]

@@ -1,0 +1,125 @@
+"""Methods, pools, read-outs and table rows by name."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Literal, TypeVar
+
+from ...datasets import InputError
+from ...datasets.core.code_hash import Code, code_of, file_of, stamped
+from ...datasets.core.errors import unknown
+from ..nn import LAYERS
+from .method import Method, Trainable
+
+T = TypeVar("T")
+Kind = Literal["method", "pool", "link method", "read-out", "row", "layer"]
+TRAINERS: tuple[Kind, ...] = ("method", "pool", "link method")
+
+
+@dataclass(frozen=True)
+class Entry:
+    kind: Kind
+    name: str
+    target: Any  # a class, a read-out's function, or a row's "TRAINER+READOUT"
+    label: str
+    declared_version: int | None
+    code: Code  # as it was when the entry was made
+    needs_edge_scores: bool = False
+
+    @property
+    def version(self) -> int | str:
+        return stamped(self.declared_version, self.code)
+
+    @property
+    def summary(self) -> str:
+        return self.target if self.kind == "row" else (inspect.getdoc(self.target) or "").partition("\n")[0]
+
+
+# Names are kept as users type them: a read-out as "+NAME", and a layer as "layer=NAME".
+_ENTRIES: dict[str, Entry] = {}
+
+
+def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
+    """Register a method or a pool. Its code is hashed, so an edit makes a new record."""
+
+    def add(cls: type[T]) -> type[T]:
+        kind: Kind = "method" if issubclass(cls, Method) else "link method" if issubclass(cls, Trainable) else "pool"
+        _add(Entry(kind, _checked(name), cls, label or name, version, _code(cls, version)))
+        return cls
+
+    return add
+
+
+def register_readout(name: str, version: int | None = None, needs_edge_scores: bool = False) -> Callable[[T], T]:
+    """Register a function from a `TrainedPool` to a `Predictor`."""
+
+    def add(read: T) -> T:
+        _add(Entry("read-out", f"+{_checked(name)}", read, name, version, _code(read, version), needs_edge_scores))
+        return read
+
+    return add
+
+
+def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
+    """Register a module `cls(width, edge_features)` with `forward(h, around)` as a value of the setting `layer`."""
+
+    def add(cls: Any) -> Any:
+        if _checked(name) in LAYERS:
+            raise InputError(f"The layer {name!r} is already registered. Choose another name.")
+        _add(Entry("layer", f"layer={name.lower()}", cls, name, version, _code(cls, version)))
+        LAYERS[name.lower()] = cls
+        return cls
+
+    return add
+
+
+def register_row(name: str, meaning: str, label: str) -> None:
+    """Give "TRAINER+READOUT" a name of its own."""
+    _add(Entry("row", _checked(name), meaning, label, 0, {}))
+
+
+def entries(*kinds: Kind) -> list[Entry]:
+    return [entry for entry in _ENTRIES.values() if entry.kind in kinds]
+
+
+def find(name: str, *kinds: Kind) -> Entry:
+    entry = _ENTRIES.get(name.lower())
+    if entry is None or entry.kind not in kinds:
+        raise unknown(kinds[0], name, sorted(known.name for known in entries(*kinds)))
+    return entry
+
+
+def lineage(cls: type) -> list[Entry]:
+    """The entries of `cls` and of every registered class that it builds on."""
+    return [entry for entry in entries(*TRAINERS) if entry.target in cls.__mro__]
+
+
+def registered_names() -> list[str]:
+    return list(_ENTRIES)
+
+
+def forget(name: str) -> None:
+    entry = _ENTRIES.pop(name, None)
+    if entry and entry.kind == "layer":
+        del LAYERS[entry.label.lower()]
+
+
+def _code(definition: Any, version: int | None) -> Code:
+    if version is None and file_of(definition) is None:
+        raise InputError(
+            f"{definition.__name__} is not in a file, so an edit of it cannot be noticed. "
+            "Move it to one, or register it with version=1 and raise that with every edit."
+        )
+    return code_of(definition)
+
+
+def _checked(name: str) -> str:
+    if not name.replace("-", "").replace("_", "").isalnum():
+        raise InputError(f"Cannot register the name {name!r}. Use only letters, digits, '-' and '_'.")
+    return name.lower()
+
+
+def _add(entry: Entry) -> None:
+    if entry.name in _ENTRIES:
+        raise InputError(f"The name {entry.name!r} is already registered. Choose another.")
+    _ENTRIES[entry.name] = entry

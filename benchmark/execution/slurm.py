@@ -1,0 +1,200 @@
+"""The same jobs as a SLURM array, through submitit."""
+
+from __future__ import annotations
+
+import logging
+import math
+import re
+import shlex
+import shutil
+import subprocess
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from ...datasets import InputError
+from ...datasets.storage.files import write_text
+from .. import plugins
+from .hardware import find_devices, keep_freed_memory, one_thread
+from .one_job import Context, Order
+from .workers import Outcome, Task, attempt
+
+DEFAULTS = {"time": "240", "job_name": "sugarbench", "array_parallelism": "256"}
+LONG_NAMES = {"M": "clusters", "cluster": "clusters"}
+MAX_ARRAY = 1000  # SLURM's default limit
+MAX_TIMEOUTS = 50
+POLL_SECONDS, QUEUE_POLL_SECONDS = 1, 30
+
+log = logging.getLogger(__name__)
+
+
+def check_options(options: Mapping[str, str]) -> None:
+    """Before any data is prepared."""
+    for key, value in options.items():
+        if not re.fullmatch(r"[A-Za-z][\w-]*", key) or not value.isprintable():
+            raise InputError(f"{key}={value!r} is not an option of sbatch. Give one line, such as partition=gpu.")
+        if key.replace("-", "_") == "array_parallelism" and not (value.isdecimal() and int(value)):
+            raise InputError(f"array_parallelism={value} is not valid. Give a whole number, 1 or more.")
+
+
+def require_slurm() -> None:
+    try:
+        import submitit  # noqa: F401
+    except ImportError:
+        raise InputError('--slurm needs submitit. In the checkout, run: pip install ".[slurm]"') from None
+    if not shutil.which("sbatch"):
+        raise InputError("--slurm needs the command sbatch, which is not on the PATH. Run this on a login node.")
+
+
+def describe_requests(options: Mapping[str, str], jobs: int) -> str:
+    """What would be asked of SLURM."""
+    given = _with_defaults(options)
+    at_once, arrays = given.pop("array_parallelism"), math.ceil(jobs / MAX_ARRAY)
+    lines = "".join(f"\n  #SBATCH --{key.replace('_', '-')}={shlex.quote(value)}" for key, value in given.items())
+    return (
+        f"SLURM would get {jobs} jobs, less any that are queued already, in {arrays} array{'s' if arrays > 1 else ''} "
+        f"of which at most {at_once} run at once. Each job asks for:{lines}\n  #SBATCH --requeue"
+    )
+
+
+def _with_defaults(options: Mapping[str, str]) -> dict[str, str]:
+    return DEFAULTS | {LONG_NAMES.get(key, key).replace("-", "_"): value for key, value in options.items()}
+
+
+@dataclass(frozen=True)
+class OnNode:
+    task: Task
+    context: Context
+
+    def __call__(self, order: Order) -> Outcome:
+        plugins.load(self.context.plugins)
+        keep_freed_memory()
+        with one_thread():
+            context = replace(self.context, device=find_devices(self.context.device)[0])
+            return attempt(self.task, order, context, lambda share: None)
+
+    def checkpoint(self, order: Order) -> Any:
+        """submitit calls this on preemption or at the time limit. The requeued job finds its own checkpoint."""
+        from submitit.helpers import DelayedSubmission
+
+        return DelayedSubmission(self, order)
+
+
+@dataclass(frozen=True, eq=False)
+class Submitted:
+    job: Any  # submitit's
+    clusters: str  # empty for the one that we are logged in to
+    order: Order
+
+
+class Cluster:
+    """A stand-in for `Workers`. Jobs that it has submitted carry on if this process ends."""
+
+    def __init__(self, options: Mapping[str, str], context: Context) -> None:
+        from submitit import SlurmExecutor
+
+        given = _with_defaults(options)
+        self.context, self.folder, self.clusters = context, context.store.out / "slurm", given.get("clusters", "")
+        self.executor = SlurmExecutor(self.folder, max_num_timeout=MAX_TIMEOUTS)
+        self.executor.update_parameters(
+            array_parallelism=int(given.pop("array_parallelism")),
+            stderr_to_stdout=True,
+            additional_parameters={"requeue": True} | given,
+        )
+
+    def map(self, task: Task, orders: Iterable[Order], watch: Callable[[Order, float], None]) -> Iterator[Outcome]:
+        orders = list(orders)
+        with FileLock(self.folder / "submitting.lock"):
+            waiting = self._still_queued(orders)
+            queued = {each.order.job.key for each in waiting}
+            waiting += self._submit(task, [order for order in orders if order.job.key not in queued], bool(waiting))
+        asked = time.monotonic()
+        while waiting:
+            time.sleep(POLL_SECONDS)
+            ended = [each for each in waiting if each.job.paths.result_pickle.exists()]
+            if not ended and time.monotonic() - asked > QUEUE_POLL_SECONDS:
+                asked, ended = time.monotonic(), _gone(waiting) or []
+            for each in ended:
+                waiting.remove(each)
+                yield _outcome(each.job, each.order)
+
+    def _receipt(self, order: Order) -> Path:
+        """The file that says under which number, and on which cluster, the job was last submitted."""
+        return self.folder / "submitted" / order.job.key
+
+    def _still_queued(self, orders: list[Order]) -> list[Submitted]:
+        from submitit import SlurmJob
+
+        earlier = []
+        for order in orders:
+            if self._receipt(order).exists():
+                number, _, clusters = self._receipt(order).read_text(encoding="utf-8").partition(" ")
+                earlier.append(Submitted(SlurmJob(self.folder, number), clusters, order))
+        gone = _gone(earlier)
+        if gone is None:
+            raise InputError(
+                "squeue does not answer, so it is not known which jobs are queued already. Try again later."
+            )
+        queued = [each for each in earlier if each not in gone and not each.job.paths.result_pickle.exists()]
+        if queued:
+            log.info(
+                "%d jobs are queued or running already. They are waited for, and not submitted again.", len(queued)
+            )
+        return queued
+
+    def _submit(self, task: Task, orders: list[Order], others_are_queued: bool) -> list[Submitted]:
+        from submitit.core.utils import FailedJobError
+
+        submitted: list[Submitted] = []
+        for start in range(0, len(orders), MAX_ARRAY):
+            array = orders[start : start + MAX_ARRAY]
+            try:
+                jobs = self.executor.map_array(OnNode(task, self.context), array)
+            except FailedJobError as error:
+                refusal = f"sbatch refused {len(orders) - start} jobs: {str(error).strip()}"
+                if not (submitted or others_are_queued):
+                    raise InputError(f"{refusal} Correct --slurm.") from None
+                log.warning("%s The others are waited for. Then run the same command again.", refusal)
+                break
+            for job, order in zip(jobs, array, strict=True):
+                write_text(self._receipt(order), f"{job.job_id} {self.clusters}")
+                submitted.append(Submitted(job, self.clusters, order))
+        if submitted:
+            arrays = dict.fromkeys(each.job.job_id.partition("_")[0] for each in submitted)
+            cancel = shlex.join(["scancel", *_on(self.clusters), *arrays])
+            log.info(
+                "Submitted %d jobs. They carry on if you stop this command; to end them: %s", len(submitted), cancel
+            )
+        return submitted
+
+
+def _on(clusters: str) -> list[str]:
+    return [f"--clusters={clusters}"] if clusters else []
+
+
+def _gone(submitted: list[Submitted]) -> list[Submitted] | None:
+    """Those that have left the queue, which unlike sacct needs no accounting. None if it does not answer now."""
+    queued = {}
+    for clusters in {each.clusters for each in submitted}:
+        # Without --all, the jobs of a hidden partition would seem to have ended.
+        command = ["squeue", "--me", "--all", "--noheader", "--array", "--format=%i", *_on(clusters)]
+        listed = subprocess.run(command, capture_output=True, text=True)
+        if listed.returncode:
+            return None
+        queued[clusters] = set(listed.stdout.split())
+    return [each for each in submitted if each.job.job_id not in queued[each.clusters]]
+
+
+def _outcome(job: Any, order: Order) -> Outcome:
+    from submitit.core.utils import UncompletedJobError
+
+    if not job.paths.result_pickle.exists():
+        return Outcome(order, error=f"{job.stdout() or ''}\nSLURM job {job.job_id} ended without a result.")
+    try:
+        return job.result()
+    except UncompletedJobError as error:
+        return Outcome(order, error=f"{error}\nSLURM job {job.job_id} failed.")

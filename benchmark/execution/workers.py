@@ -1,0 +1,133 @@
+"""Worker processes. Unlike in `concurrent.futures`, one that dies takes only its own job with it."""
+
+from __future__ import annotations
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+import traceback
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from itertools import cycle, islice
+from multiprocessing.connection import Connection, wait
+from typing import Any
+
+from .. import plugins
+from .hardware import keep_freed_memory, make_current, one_thread
+from .one_job import Context, Order, Report
+
+Task = Callable[[Order, Context, Report], Any]
+POLL_SECONDS = 0.25
+
+
+@dataclass(frozen=True)
+class Outcome:
+    order: Order
+    value: Any = None
+    error: str | None = None
+
+
+class Workers:
+    """`count` processes that share the devices in turn. With a count of 0, tasks run in this process."""
+
+    def __init__(self, count: int, devices: list[str], context: Context) -> None:
+        self.context = replace(context, device=devices[0])
+        self.workers = [_Worker(replace(context, device=device)) for device in islice(cycle(devices), count)]
+
+    def __enter__(self) -> Workers:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for worker in self.workers:
+            worker.stop()
+
+    def map(
+        self, task: Task, orders: Iterable[Order], watch: Callable[[Order, float], None] = lambda order, share: None
+    ) -> Iterator[Outcome]:
+        """Start the orders in turn, and yield them as they end. `watch` hears how far the running ones are."""
+        waiting = deque(orders)
+        while waiting and not self.workers:
+            with one_thread():
+                outcome = attempt(task, waiting[0], self.context, lambda share: watch(waiting[0], share))
+            waiting.popleft()
+            yield outcome
+        busy: dict[Any, tuple[_Worker, Order]] = {}
+        idle = deque(self.workers)
+        while waiting or busy:
+            while waiting and idle:
+                worker, order = idle.popleft(), waiting.popleft()
+                busy[worker.send(task, order)] = worker, order
+            for connection in wait(list(busy), POLL_SECONDS):
+                worker, order = busy.pop(connection)
+                idle.append(worker)
+                yield worker.receive(order)
+            for worker, order in busy.values():
+                watch(order, worker.share.value)
+
+
+class _Worker:
+    def __init__(self, context: Context) -> None:
+        self.context, self.spawn = context, multiprocessing.get_context("spawn")
+        self.share = self.spawn.RawValue("d")
+        self.process: Any = None
+
+    def send(self, task: Task, order: Order) -> Connection:
+        if self.process is None or not self.process.is_alive():
+            self.connection, theirs = self.spawn.Pipe()
+            self.process = self.spawn.Process(target=_serve, args=(theirs, self.context, self.share), daemon=True)
+            self.process.start()
+            theirs.close()
+        self.share.value = 0
+        with suppress(ConnectionError):  # it has just died, which `receive` reports
+            self.connection.send((task, order))
+        return self.connection
+
+    def receive(self, order: Order) -> Outcome:
+        try:
+            outcome = self.connection.recv()
+        except (EOFError, ConnectionError):
+            self.process.join()
+            code = self.process.exitcode
+            return Outcome(order, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
+        if outcome.error and self.context.device != "cpu":
+            self.stop()  # after an error on a GPU, every later job of that process would fail too
+        return outcome
+
+    def stop(self) -> None:
+        if self.process is not None:
+            self.process.kill()
+            self.process.join()
+
+
+def _serve(connection: Connection, context: Context, share: Any) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    plugins.load(context.plugins)
+    keep_freed_memory()
+    gc.freeze()  # or every full collection would walk all that the imports made
+    with one_thread():
+        while True:
+            try:
+                task, order = connection.recv()
+            except EOFError:
+                return
+            connection.send(attempt(task, order, context, lambda done: setattr(share, "value", done)))
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)
+
+
+def attempt(task: Task, order: Order, context: Context, report: Report) -> Outcome:
+    try:
+        make_current(context.device)
+        return Outcome(order, task(order, context, report))
+    except Exception:
+        return Outcome(order, error=traceback.format_exc())

@@ -1,0 +1,174 @@
+"""A job trains one model or one pool. It is plain data, and its key names its record."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from typing import Any
+
+from ...baselines import Method, Settings, SubgraphMethod
+from ...baselines.core import registry
+from ...baselines.core.registry import TRAINERS, Entry
+from ...baselines.core.settings import keyed, settings_class
+from ...baselines.pools import Pool, plain
+from ...datasets import Dataset, InputError, Request, Source
+from ...datasets.core.code_hash import ROOT, Code, code_from, stamped
+from ...datasets.storage.files import digest
+
+# Raise this with any change to the runner, the layers or the kernels that changes results beyond rounding.
+PROTOCOL = 1
+SINGLE = "model"  # the one read-out of a single model
+MEAN_MEMBER = "member"  # not a predictor, but the mean of the members' own scores
+
+
+@cache
+def runner_code() -> Code:
+    return code_from(ROOT / "benchmark" / "training" / "procedures" / "__init__.py")
+
+
+@lru_cache(maxsize=2)
+def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
+    return source.load().capped(max_train, max_eval)
+
+
+@dataclass(frozen=True)
+class Trainer:
+    """A method trained once, a method's plain pool, or a registered pool."""
+
+    name: str
+    pooled: bool
+
+    @property
+    def entry(self) -> Entry:
+        return registry.find(self.name, *TRAINERS)
+
+    @property
+    def pool(self) -> type[Pool] | None:
+        if self.entry.kind == "pool":
+            return self.entry.target
+        return plain.PlainPool if self.pooled else None
+
+    @property
+    def method(self) -> type[Method]:
+        return self.entry.target.member if self.entry.kind == "pool" else self.entry.target
+
+    @property
+    def settings_classes(self) -> list[Any]:
+        return [settings_class(owner) for owner in (self.method, self.pool) if owner]
+
+    @property
+    def readouts(self) -> dict[str, Entry]:
+        """The registered read-outs that apply."""
+        scores_edges = issubclass(self.method, SubgraphMethod)
+        available = registry.entries("read-out") if self.pooled else []
+        return {entry.label: entry for entry in available if scores_edges or not entry.needs_edge_scores}
+
+    def parts(self, layer: str | None) -> list[Entry]:
+        """Everything registered that its models are made of."""
+        parts = registry.lineage(self.method) + (registry.lineage(self.pool) if self.pool else [])
+        return parts + [entry for entry in registry.entries("layer") if entry.name == f"layer={layer}"]
+
+    def versions(self, layer: str | None) -> dict[str, int | str]:
+        versions = {entry.name: entry.version for entry in self.parts(layer)}
+        if self.pool is plain.PlainPool:
+            versions["+"] = plain.VERSION
+        return versions
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """What a method's name in a table stands for: what to train, and how to read it out."""
+
+    name: str
+    label: str
+    trainer: Trainer
+    readout: str
+
+    @classmethod
+    def named(cls, name: str) -> Recipe:
+        name = name.strip().lower()
+        first, plus, readout = name.partition("+")
+        entry = registry.find(first, "method", "pool") if plus else registry.find(first, *TRAINERS, "row")
+        if entry.kind == "row":
+            meaning = cls.named(entry.target)
+            return cls(name, entry.label, meaning.trainer, meaning.readout)
+        if not plus:
+            pooled = entry.kind == "pool"
+            return cls(name, entry.label, Trainer(first, pooled), entry.target.readout if pooled else SINGLE)
+        trainer = Trainer(first, pooled=True)
+        if readout != MEAN_MEMBER and registry.find(f"+{readout}", "read-out").label not in trainer.readouts:
+            raise InputError(f"{name!r} needs edge scores, which {first} does not give. Try {first}+ens or {first}+wa.")
+        return cls(name, f"{entry.label} + {readout}", trainer, readout)
+
+
+@dataclass(frozen=True)
+class Job:
+    trainer: Trainer
+    request: Request
+    seed: int
+    settings: dict[str, Any]
+    pool_settings: dict[str, Any]
+
+    def __str__(self) -> str:
+        return f"{self.trainer.name}{' pool' * self.trainer.pooled} on {self.dataset}, seed {self.seed}"
+
+    @property
+    def source(self) -> Source:
+        return self.request.source
+
+    @property
+    def dataset(self) -> str:
+        return self.identity["dataset"]["name"]
+
+    @property
+    def method_settings(self) -> Settings:
+        return settings_class(self.trainer.method)(**self.settings)
+
+    @property
+    def members(self) -> int:
+        return self.pool_settings.get("members", 1)
+
+    @property
+    def is_oracle(self) -> bool:
+        return self.trainer.method.is_oracle(self.method_settings)
+
+    @property
+    def flips_coins(self) -> bool:
+        return self.trainer.method.reads_environments() and not self.is_oracle
+
+    @property
+    def parts(self) -> list[Entry]:
+        return self.trainer.parts(self.settings.get("layer"))
+
+    @property
+    def code(self) -> Code:
+        """The user's files, and those of ours that were edited."""
+        return runner_code() | {file: stamp for entry in self.parts for file, stamp in entry.code.items()}
+
+    @property
+    def caps(self) -> tuple[int, int]:
+        return self.settings.get("max_train", 0), self.settings.get("max_eval", 0)
+
+    def load_data(self) -> Dataset:
+        return _load(self.source, *self.caps)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        """All that changes the result, and nothing else."""
+        values = (self.settings, self.pool_settings)
+        return {
+            "protocol": stamped(PROTOCOL, runner_code()),
+            "trainer": self.trainer.name,
+            "versions": self.trainer.versions(self.settings.get("layer")),
+            "settings": [keyed(cls, own) for cls, own in zip(self.trainer.settings_classes, values, strict=False)],
+            "dataset": self.source.identity,
+            "seed": self.seed,
+        }
+
+    @cached_property
+    def key(self) -> str:
+        return digest(self.identity)
+
+    def stream(self, *purpose: str | int) -> int:
+        """A seed for one use, so that no use of random numbers shifts another's."""
+        return int(digest([self.seed, *purpose]), 16) >> 1

@@ -1,0 +1,107 @@
+"""Settings given from outside, and how they combine with the defaults into a job."""
+
+from __future__ import annotations
+
+import tomllib
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...baselines.core import registry
+from ...baselines.core.settings import names, resolve
+from ...datasets import InputError, Request, Source
+from ...datasets.core.errors import unknown
+from .job import Job, Recipe, Trainer
+
+
+@dataclass(frozen=True)
+class Override:
+    """One value, for the cells that match all its `scopes`: names of methods and of data sets."""
+
+    scopes: tuple[str, ...]
+    name: str
+    value: Any
+
+    def __str__(self) -> str:
+        return f"{'.'.join((*self.scopes, self.name))}={self.value}"
+
+    def applies(self, recipe: Recipe, source: Source) -> bool:
+        in_scope = {recipe.name, recipe.trainer.name, source.name}.issuperset(self.scopes)
+        return in_scope and self.name in setting_names([recipe.trainer])
+
+
+def setting_names(trainers: Iterable[Trainer]) -> list[str]:
+    return sorted({name for trainer in trainers for cls in trainer.settings_classes for name in names(cls)})
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {str(path)!r} ({error.strerror}). Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{str(path)!r} is not UTF-8 text. Save it as UTF-8.") from None
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{str(path)!r} is not valid TOML: {error}. Correct it there.") from None
+
+
+def parse(values: Mapping[str, Any], datasets: Collection[str] = ()) -> list[Override]:
+    """From {"ciga.alpha": 2} or {"spmotif-0.9": {"ciga": {"alpha": 2}}}. Narrower ones come later, and so win."""
+    return sorted(_flatten(values, (), datasets), key=lambda override: len(override.scopes))
+
+
+def _flatten(values: Mapping[str, Any], scopes: tuple[str, ...], datasets: Collection[str]) -> Iterator[Override]:
+    for key, value in values.items():
+        if isinstance(value, Mapping):
+            yield from _flatten(value, (*scopes, _scope(key, datasets)), datasets)
+            continue
+        scope, _, name = key.strip().lower().rpartition(".")
+        override = Override((*scopes, _scope(scope, datasets)) if scope else scopes, name, value)
+        _check_name(override)
+        yield override
+
+
+def _scope(name: str, datasets: Collection[str]) -> str:
+    if name.lower() in datasets:
+        return name.lower()
+    try:
+        return Request(name).declared.name
+    except InputError:
+        return Recipe.named(name).name
+
+
+def _check_name(override: Override) -> None:
+    known = {entry.name for entry in registry.entries(*registry.TRAINERS, "row")}
+    scoped = [scope for scope in override.scopes if scope.partition("+")[0] in known]
+    valid = setting_names(Trainer(Recipe.named(name).trainer.name, pooled=True) for name in scoped or known)
+    if override.name not in valid:
+        raise unknown(f"{scoped[0]} setting" if scoped else "setting", override.name, valid)
+
+
+def make_job(recipe: Recipe, request: Request, seed: int, overrides: Sequence[Override]) -> Job:
+    """Later wins: the method's defaults, the data set's backbone, the method's presets for it, then `overrides`."""
+    source = request.source
+    _require_procedure(recipe, source)
+    given = {override.name: override.value for override in overrides if override.applies(recipe, source)}
+    settings, *pool_settings = (
+        resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
+        for cls in recipe.trainer.settings_classes
+    )
+    recipe.trainer.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
+    return Job(recipe.trainer, request, seed, settings, pool_settings[0] if pool_settings else {})
+
+
+def _require_procedure(recipe: Recipe, source: Source) -> None:
+    trainer, procedure = recipe.trainer, source.procedure
+    if procedure in trainer.method.procedures and not (trainer.pooled and procedure != "splits"):
+        return
+    able = ", ".join(
+        sorted(e.name for e in registry.entries("method", "link method") if procedure in e.target.procedures)
+    )
+    reason = {
+        "splits": "it predicts links over time, and joins no table of graphs. Use --table dida",
+        "svm": f"an SVM scores the embeddings of one model trained without labels. Use {able}, or drop the -svm",
+        "links": f"its links are predicted over time. Use --methods with one of {able}",
+    }[procedure]
+    raise InputError(f"{recipe.name} cannot run on {source.name}: {reason}.")

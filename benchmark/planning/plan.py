@@ -1,0 +1,161 @@
+"""From a table and the user's choices to the jobs that fill its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from ...datasets import InputError, Request, Source
+from ...datasets.core.errors import unknown
+from ...datasets.core.source import OWN
+from .job import Job, Recipe
+from .measures import MEASURES
+from .overrides import Override, make_job, parse
+from .profiles import PROFILES
+from .table import Row, Table
+from .tuned import Effort, Pair, read_settings, without
+
+FOREST = "fingerprint-rf"
+USERS_MEASURES = ("pr_auc", "mae", "r2")  # each is shown where the task has it
+
+
+@dataclass(frozen=True)
+class Choices:
+    """How the user narrows, widens or changes a table."""
+
+    profile: str | None = None
+    methods: Sequence[str] = ()
+    datasets: Sequence[str] = ()
+    seeds: Sequence[int] = ()
+    set: Mapping[str, Any] = field(default_factory=dict)
+    settings_file: Path | None = None
+    add: Sequence[str] = ()
+    data_dir: Path | None = None
+    data_options: Mapping[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Run:
+    """One seed of one cell."""
+
+    row: int
+    column: str
+    recipe: Recipe
+    job: Job
+
+
+@dataclass(frozen=True)
+class Plan:
+    table: Table
+    profile: str
+    seeds: list[int]
+    rows: list[Row]
+    columns: list[Source]
+    runs: list[Run]
+    overrides: list[Override]  # all that apply to every row, in rising priority
+    given: list[Override]  # those of them that the caption must list
+    tuning: Mapping[Pair, Effort]  # how the settings file was made, if by --tune
+    not_run: list[Source]  # those of the table's other data sets that are not among the columns
+
+    def label(self, row: int) -> str:
+        own, runs = self.rows[row], [run for run in self.runs if run.row == row]
+        notes = [] if own.label else [*(f"{key}={value}" for key, value in own.settings.items()), own.variant]
+        notes += ["oracle"] * any(run.job.is_oracle for run in runs)
+        note = ", ".join(filter(None, notes))
+        return (own.label or runs[0].recipe.label) + (f" ({note})" if note else "")
+
+
+def make_plan(table: Table, choices: Choices) -> Plan:
+    profile = (choices.profile or table.profile).lower()
+    for name in (profile, *table.budget):
+        if name not in PROFILES:
+            raise unknown("profile", name, PROFILES)
+    for measure in table.measures:
+        if measure not in MEASURES:
+            raise unknown("measure", measure, MEASURES)
+    seeds = list(dict.fromkeys(choices.seeds or table.seeds or PROFILES[profile].seeds))
+    requests = _requests(table, profile, choices)
+    columns = [request.source for request in requests]
+    if all(column.kind == "molecule" and column.provenance == OWN for column in columns):
+        table = _with_forest(table)
+    if all(column.provenance == OWN for column in columns):
+        table = table.model_copy(update={"measures": list(dict.fromkeys([*table.measures, *USERS_MEASURES]))})
+    rows = _rows(table, choices)
+
+    names = [column.name for column in columns]
+    in_file, tuning = read_settings(choices.settings_file) if choices.settings_file else ({}, {})
+    in_file = without(in_file, tuning.keys() - _pairs(rows, names))
+    from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
+    budget = {**PROFILES[profile].settings, **table.budget.get(profile, {})}
+    overrides = [*parse(budget), *from_table, *from_file, *from_flags]
+    runs = []
+    for number, row in enumerate(rows):
+        recipe, own = Recipe.named(row.method), parse(row.settings, names)
+        for name, request in zip(names, requests, strict=True):
+            read = replace(request, name=f"{name}-{row.variant}") if row.variant else request
+            runs += [Run(number, name, recipe, make_job(recipe, read, seed, overrides + own)) for seed in seeds]
+        _require_used(own, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
+    _require_used(from_flags, runs, "any of the chosen methods and data sets")
+
+    searched = [override for override in from_file if tuning and len(override.scopes) == 2]
+    given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
+    others = [Request(name, choices.data_dir).declared for name in table.other_datasets]
+    not_run = [source for source in others if source.name not in names]
+    return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning, not_run)
+
+
+def _rows(table: Table, choices: Choices) -> list[Row]:
+    """The table's rows for the chosen methods, in the table's order, then a new row for each method that it lacks."""
+    wanted, added = ([Recipe.named(name).name for name in names] for names in (choices.methods, choices.add))
+    kept = [row for row in table.all_rows if not wanted or Recipe.named(row.method).name in wanted + added]
+    present = {Recipe.named(row.method).name for row in kept}
+    rows = kept + [Row(method=name) for name in dict.fromkeys(wanted + added) if name not in present]
+    if not rows:
+        raise InputError(f"The table {table.name!r} has no rows. Give it rows or a sweep, or use --methods.")
+    return rows
+
+
+def _requests(table: Table, profile: str, choices: Choices) -> list[Request]:
+    """The columns, in the table's order. Each data set gets those of the data options that it has."""
+    names = choices.datasets or (profile == "quick" and table.quick_datasets) or table.datasets
+    if not names:
+        raise InputError(f"The table {table.name!r} has no columns. Give it datasets, or use --datasets.")
+    options, requests = {**table.data, **choices.data_options}, dict[str, Request]()
+    for name in names:
+        accepted = Request(name).accepted
+        request = Request(name, choices.data_dir, {key: value for key, value in options.items() if key in accepted})
+        if requests.setdefault(request.source.name, request).source != request.source:
+            raise InputError(f"Two data sets have the name {request.source.name!r}. Rename one.")
+    for key in options:
+        if not any(key in request.options for request in requests.values()):
+            raise InputError(f"The data option {key!r} does not apply to {', '.join(requests)}. Remove it.")
+    order = {name.lower(): place for place, name in enumerate(table.datasets)}
+    return [requests[name] for name in sorted(requests, key=lambda name: order.get(name, len(order)))]
+
+
+def _with_forest(table: Table) -> Table:
+    """As the first row of any table but a sweep."""
+    if table.sweep or any(row.method.lower() == FOREST for row in table.rows):
+        return table
+    return table.model_copy(update={"rows": [Row(method=FOREST), *table.rows]})
+
+
+def _pairs(rows: Sequence[Row], columns: Sequence[str]) -> set[Pair]:
+    """The data sets and methods that the table trains. A tuned file may also hold others, which are unknown here."""
+    return {
+        (f"{column}-{row.variant}" if row.variant else column, Recipe.named(row.method).trainer.name)
+        for row in rows
+        for column in columns
+    }
+
+
+def _is_used(override: Override, runs: Iterable[Run]) -> bool:
+    return any(override.applies(run.recipe, run.job.source) for run in runs)
+
+
+def _require_used(overrides: Iterable[Override], runs: Sequence[Run], where: str) -> None:
+    for override in overrides:
+        if not _is_used(override, runs):
+            raise InputError(f"The setting {override} does not apply to {where}. Remove it; --list shows who has it.")

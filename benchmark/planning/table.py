@@ -1,0 +1,105 @@
+"""A table is a declaration, read from TOML."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
+
+from ...datasets import InputError
+from ...datasets.core.errors import unknown
+from .overrides import read_toml
+
+BUILT_IN = Path(__file__).parent / "tables"
+FIGURES = BUILT_IN / "figures"
+Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance(names, str) else names)]
+
+
+class Row(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    method: str
+    label: str | None = None
+    group: str = ""  # a heading that starts at this row
+    variant: str = ""  # with "clean", the column spmotif-0.9 reads spmotif-0.9-clean
+    settings: dict[str, Any] = {}
+
+
+class Sweep(BaseModel):
+    """A row for each method at each value of one setting, and a plot."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    methods: Names = Field(min_length=1)
+    setting: str
+    values: list[Any] = Field(min_length=1)
+
+    @property
+    def rows(self) -> list[Row]:
+        return [Row(method=name, settings={self.setting: value}) for name in self.methods for value in self.values]
+
+
+class Table(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True)
+
+    name: str  # the stem of the files written
+    title: str = "Results"
+    rows: list[Annotated[Row, BeforeValidator(lambda row: {"method": row} if isinstance(row, str) else row)]] = []
+    sweep: Annotated[list[Sweep], BeforeValidator(lambda own: own if isinstance(own, list) else [own])] = []
+    figure: Literal["bars", "sweeps", "graphs"] | None = None  # how NAME.png and NAME.pdf show it
+    datasets: Names = []
+    quick_datasets: Names = []  # the columns at the quick profile, if fewer
+    other_datasets: Names = []  # the source's further columns, which run only if asked for
+    budget: dict[str, dict[str, Any]] = {}  # by profile, settings that replace its own
+    data: dict[str, Any] = {}  # options of the user's own data sets
+    measures: Names = Field(["test"], min_length=1)
+    profile: str = "paper"
+    seeds: list[NonNegativeInt] = []
+    settings: dict[str, Any] = {}
+    note: str = ""  # ends every caption
+    quoted: int | str | None = None  # the table of quoted.csv to set beside it
+    quoted_from: str = "Liu et al. 2025"
+
+    @property
+    def all_rows(self) -> list[Row]:
+        return self.rows + [row for sweep in self.sweep for row in sweep.rows]
+
+
+def built_in_names() -> list[str]:
+    return sorted(path.stem.removeprefix("table") for path in BUILT_IN.glob("*.toml"))
+
+
+def figure_names() -> list[str]:
+    return sorted(path.stem.removeprefix("figure") for path in FIGURES.glob("*.toml"))
+
+
+def find_tables(name: str) -> list[Table]:
+    """The tables that `--table NAME` stands for. `--figure 3` is the table "figure3"."""
+    if name.lower().endswith(".toml"):
+        return [read_table(Path(name))]
+    if name.lower().startswith("figure"):
+        if (number := name.lower().removeprefix("figure")) not in figure_names():
+            raise unknown("figure", number, figure_names())
+        return [read_table(FIGURES / f"figure{number}.toml")]
+    short, known = name.lower().removeprefix("table"), built_in_names()
+    if short != "all" and short not in known:
+        raise unknown("table", name, [*known, "all", "FILE.toml"])
+    chosen = known if short == "all" else [short]
+    tables = [read_table(BUILT_IN / f"{'table' * each.isdigit()}{each}.toml") for each in chosen]
+    return [table for table in tables if table.datasets or short != "all"]
+
+
+def read_table(path: Path) -> Table:
+    try:
+        table = Table.model_validate(read_toml(path) | {"name": path.stem})
+    except ValidationError as error:
+        first = error.errors()[0]
+        where = " > ".join(str(part + 1 if isinstance(part, int) else part) for part in first["loc"])
+        model: Any = {"rows": Row, "sweep": Sweep}.get(str(first["loc"][0]), Table) if len(first["loc"]) > 1 else Table
+        keys = [key for key in model.model_fields if key != "name"]
+        raise InputError(f"In {str(path)!r}, at {where}: {first['msg']}. The keys are {', '.join(keys)}.") from None
+    beside = [path.parent / name for name in table.datasets]  # files are looked for beside the table first
+    return table.model_copy(
+        update={"datasets": [str(p) if p.is_file() else n for p, n in zip(beside, table.datasets, strict=True)]}
+    )

@@ -1,0 +1,122 @@
+"""Records on disk: one JSON file per job, with its weights and predictions beside it."""
+
+from __future__ import annotations
+
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ...datasets import InputError
+from ...datasets.storage.files import require_writable, slug, write_text
+from ..planning.job import Job
+from . import first_release
+
+FORMAT = 1
+SHIPPED = Path(__file__).parents[2] / "results"
+Record = dict[str, Any]
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Store:
+    """The folder that a run writes to, and others whose records it also accepts."""
+
+    out: Path
+    reuse: Sequence[Path] = ()
+
+    def path(self, job: Job, suffix: str) -> Path:
+        return _path(self.out, job, job.key, suffix)
+
+    def paths(self, job: Job, suffix: str) -> Iterator[Path]:
+        """The files of this kind that exist, our own first."""
+        first_key = first_release.key(job)
+        for folder in (self.out, *self.reuse):
+            paths = [_path(folder, job, job.key, suffix)]
+            if first_key and _has_the_data_of(job, _path(folder, job, first_key, ".json")):
+                paths.append(_path(folder, job, first_key, suffix))
+            yield from filter(Path.exists, paths)
+
+    def find(self, job: Job, readout: str) -> tuple[Path, Record] | None:
+        """The job's record, if it has the current version of `readout`."""
+        entry = job.trainer.readouts.get(readout)
+        versions = [entry.version, first_release.proven_version(entry)] if entry else []
+        for path in self.paths(job, ".json"):
+            record = read_record(path)
+            result = record and record["readouts"].get(readout)
+            if record and result and (not entry or result["version"] in versions):
+                return path, record
+        return None
+
+    def relatives(self, job: Job) -> Iterator[Record]:
+        """The records of the job's method, data set and seed, whatever their settings and versions."""
+        for folder in (self.out, *self.reuse):
+            pattern = _path(folder, job, "*", ".json")
+            yield from filter(None, map(read_record, sorted(pattern.parent.glob(pattern.name))))
+
+    def set_aside_damage(self, job: Job) -> None:
+        path = self.path(job, ".json")
+        if path.exists() and read_record(path) is None:
+            path.replace(self.path(job, ".damaged"))
+
+    def discard(self, job: Job, *suffixes: str) -> None:
+        stem = self.path(job, "")
+        for suffix in suffixes:
+            for path in stem.parent.glob(f"{stem.name}*{suffix}"):
+                path.unlink(missing_ok=True)
+
+    def write(self, job: Job, record: Record) -> None:
+        write_text(self.path(job, ".json"), json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n")
+
+
+def _path(folder: Path, job: Job, key: str, suffix: str) -> Path:
+    trainer = f"{job.trainer.name}-pool" if job.trainer.pooled else job.trainer.name
+    return folder / "records" / slug(job.dataset) / f"{trainer}-seed{job.seed}-{key}{suffix}"
+
+
+def _has_the_data_of(job: Job, path: Path) -> bool:
+    record = read_record(path) if path.exists() else None
+    if record is None:
+        return False
+    return job.source is job.request.declared or record["data_hash"] == job.load_data().content_hash
+
+
+def find_reusable(name: str) -> Path:
+    """The folder that `--reuse NAME` stands for: one that holds `records`."""
+    if name.lower() == "shipped":
+        return SHIPPED
+    folder = Path(name).expanduser().absolute()
+    if (folder / "records").is_dir():
+        return folder
+    if folder.name == "records" and folder.is_dir():
+        return folder.parent
+    raise InputError(f"There are no records in {name!r}. Give the --out folder of a run, an export, or 'shipped'.")
+
+
+def read_record(path: Path) -> Record | None:
+    try:
+        record = json.loads(path.read_bytes())
+        if record["format"] > FORMAT:
+            raise InputError(f"{path} has record format {record['format']}, newer than {FORMAT}. Upgrade sugarbench.")
+        if path.stem.endswith(record["key"]) and {"readouts", "seconds", "members"} <= record.keys():
+            return record
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+        pass
+    log.warning("The record %s is damaged. A run that needs it sets it aside and makes it again.", path)
+    return None
+
+
+def all_records(folder: Path) -> list[tuple[Path, Record]]:
+    return [(path, record) for path in sorted(folder.glob("records/*/*.json")) if (record := read_record(path))]
+
+
+def export(source: Path, target: Path) -> int:
+    """Copy the records, without weights or predictions, and the graphs of Figure 5. Returns how many records."""
+    require_writable(target, "Choose another folder to export to.")
+    whole = all_records(source)
+    for path in (*(path for path, _ in whole), *source.glob("figure*.json")):
+        write_text(target / path.relative_to(source), path.read_text(encoding="utf-8"))
+    return len(whole)

@@ -1,0 +1,1 @@
+"""Plots in PNG and PDF."""

@@ -1,0 +1,66 @@
+"""Our means beside the published ones."""
+
+from collections.abc import Mapping
+from pathlib import Path
+
+import pandas as pd
+
+from ....datasets import Source
+from ...planning.job import Recipe
+from ...planning.plan import Plan
+from .. import captions
+from .render import Cell, Grid
+from .scores import MISSING, Summary, average, explain_marks, summaries
+
+QUOTED = Path(__file__).with_name("quoted.csv")
+NOT_COMPARABLE = ("a substitute", "your own")
+
+
+def quoted_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
+    """One for each measure that has quoted numbers."""
+    frame = pd.read_csv(QUOTED, dtype={"table": str})
+    by_measure = frame[frame.table == str(plan.table.quoted)].groupby("measure", sort=False)
+    quotes = {str(measure): own.set_index(["method", "dataset"])["mean"].to_dict() for measure, own in by_measure}
+    grids = (_grid(plan, results, measure, quotes[measure]) for measure in plan.table.measures if measure in quotes)
+    return [grid for grid in grids if grid]
+
+
+def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[str, str], float]) -> Grid | None:
+    ours, quoted = summaries(plan, results, measure), {dataset for _, dataset in paper}
+    left_out = [c for c in plan.columns if c.name in quoted and c.provenance.status in NOT_COMPARABLE]
+    own = [c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))]
+    columns = own + [column for column in plan.not_run if column.name in quoted]
+    names = {n: Recipe.named(row.method).name for n, row in enumerate(plan.rows) if not (row.settings or row.variant)}
+    rows = {n: [paper.get((name, column.name)) for column in columns] for n, name in names.items()}
+    rows = {n: theirs for n, theirs in rows.items() if any(theirs)}
+    if not rows:
+        return None
+    averaged = own == columns and all(map(all, rows.values())) and results.higher_is_better.nunique() < 2
+    body = []
+    for number, means in rows.items():
+        mine = [ours.get((number, column.name)) for column in columns]
+        theirs = [None if mean is None else Summary(mean) for mean in means]
+        pairs = [*zip(mine, theirs, strict=True), *[(average(mine), average(theirs))] * averaged]
+        body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in pairs)])
+    header = ["Method", *(captions.heading(plan, column) for column in own), *(c.label for c in columns[len(own) :])]
+    sentences = _caption(plan, results, measure, averaged, left_out) + captions.data(plan, own, results)
+    return Grid(" ".join(sentences), header + ["Avg"] * averaged, body)
+
+
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, left_out: list[Source]) -> list[str]:
+    sentences = [
+        f"{captions.measure_in_words(plan, results, measure)}.",
+        f"Each cell is our mean / the quoted mean (ours minus quoted), with {MISSING} for a number that is lacking.",
+        f"Numbers are quoted from {plan.table.quoted_from}.",
+    ]
+    sentences += ["The quoted Avg is the mean of the quoted cells, not the average printed there."] * averaged
+    sentences += [captions.protocol(plan, results), *explain_marks(plan, results)]
+    if left_out:
+        labels = ", ".join(column.label for column in left_out)
+        sentences.append(f"Left out, since their data is a substitute that cannot be compared: {labels}.")
+    return sentences
+
+
+def _beside(ours: Summary | None, quoted: Summary | None) -> Cell:
+    mine = f"{ours.mean:.2f}{ours.mark}" if ours else MISSING
+    return Cell(f"{mine} / {quoted or MISSING}" + (f" ({ours.mean - quoted.mean:+.2f})" if ours and quoted else ""))

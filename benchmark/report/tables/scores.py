@@ -1,0 +1,124 @@
+"""The main table: a measure's mean ± deviation over seeds, by row and data set."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean, stdev
+
+import pandas as pd
+
+from ...planning.measures import MEASURES
+from ...planning.plan import Plan
+from .. import captions
+from ..results import direction
+from .render import Cell, Grid
+
+MISSING = "–"
+OTHER_GRAPHS = "‡"
+
+
+@dataclass(frozen=True)
+class Summary:
+    mean: float
+    deviation: float | None = None
+    mark: str = ""  # says why it cannot be ranked: seeds are missing, or its test graphs are others
+
+    def __str__(self) -> str:
+        return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}") + self.mark
+
+
+def summarise(values: Sequence[float], seeds: int) -> Summary:
+    mark = f" (n={len(values)})" if len(values) < seeds else ""
+    return Summary(fmean(values), stdev(values) if len(values) > 1 else None, mark)
+
+
+def average(cells: Sequence[Summary | None]) -> Summary | None:
+    """The mean of a row's means. A row with an empty cell has none, and one with a short cell is marked."""
+    present = [cell for cell in cells if cell]
+    if not present or len(present) < len(cells):
+        return None
+    marks = "".join(cell.mark for cell in present)
+    mark = (" †" if "n=" in marks else "") + (f" {OTHER_GRAPHS}" if OTHER_GRAPHS in marks else "")
+    return Summary(fmean(cell.mean for cell in present), mark=mark)
+
+
+def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary]:
+    """By row number and column name, for the cells that have any run."""
+    measured = results.dropna(subset=measure) if measure in results else results.iloc[:0]
+    cells = {}
+    for column, in_column in measured.groupby("column"):
+        samples = in_column.groupby("row")["sample"].first()
+        usual = Counter(samples).most_common(1)[0][0]
+        for row, runs in in_column.groupby("row"):
+            cell = summarise(list(runs[measure]), len(plan.seeds))
+            cells[row, column] = cell if samples[row] == usual else replace(cell, mark=f"{cell.mark} {OTHER_GRAPHS}")
+    return cells
+
+
+def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
+    sentences = captions.incomplete(plan, results)
+    if sentences:
+        sentences.append(f"(n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
+    if (results.groupby("column")["sample"].nunique() > 1).any():
+        sentences.append(f"{OTHER_GRAPHS} was scored on other graphs than the rest of its column.")
+    return sentences
+
+
+def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
+    """None if finished runs show that the measure applies nowhere. Rows and columns that it skips are left out."""
+    cells = summaries(plan, results, measure)
+    rows = [r for r in range(len(plan.rows)) if any(r == row for row, _ in cells) or r not in set(results.row)]
+    columns = [c for c in plan.columns if any(c.name == name for _, name in cells) or c.name not in set(results.column)]
+    if not rows or not columns:
+        return None
+    names, ranked = [column.name for column in columns], MEASURES[measure].ranked
+    lines = [[cells.get((row, name)) for name in names] for row in rows]
+    signs = [direction(results, measure, [name]) for name in names]
+    if overall := direction(results, measure, names):  # an error and an accuracy have no average
+        lines, signs = [[*line, average(line)] for line in lines], [*signs, overall]
+    by_column = zip(zip(*lines, strict=True), signs, strict=True)
+    styled = zip(*(_ranked(column, sign * ranked) for column, sign in by_column), strict=True)
+
+    body, heading = [], ""
+    for row, line in zip(rows, styled, strict=True):
+        if (own := _heading(plan, row)) != heading:
+            body += [[Cell(own, "heading")]] * bool(own)
+            heading = own
+        body.append([Cell(plan.label(row)), *line])
+    caption = _caption(plan, results, measure, ranked)
+    caption = " ".join([caption, *captions.data(plan, columns, results)])
+    return Grid(
+        caption, ["Method", *(captions.heading(plan, column) for column in columns), *["Avg"] * bool(overall)], body
+    )
+
+
+def _heading(plan: Plan, row: int) -> str:
+    declared = plan.table.all_rows
+    if plan.rows[row] not in declared:
+        return "Added rows" if any(each.group for each in declared) else ""
+    above = declared[: declared.index(plan.rows[row]) + 1]
+    return next((each.group for each in reversed(above) if each.group), "")
+
+
+def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
+    """Means that print alike rank alike. A marked cell takes no place."""
+    merits = {cell: sign * round(cell.mean, 2) for cell in column if cell and sign and not cell.mark}
+    places = sorted(set(merits.values()), reverse=True)
+
+    def styled(cell: Summary | None) -> Cell:
+        if cell is None:
+            return Cell(MISSING)
+        place = places.index(merits[cell]) if cell in merits else None
+        return Cell(str(cell), "best" if place == 0 else "second" if place == 1 else "plain")
+
+    return list(map(styled, column))
+
+
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool) -> str:
+    sentences = [f"{captions.measure_in_words(plan, results, measure)}.", captions.protocol(plan, results)]
+    if len(plan.seeds) > 1:
+        sentences.append("Cells are the mean ± sample standard deviation over seeds.")
+    marks = explain_marks(plan, results)
+    if ranked:
+        sentences.append(f"Best in bold, runner-up underlined{', among the cells without a mark' if marks else ''}.")
+    return " ".join(sentences + marks)

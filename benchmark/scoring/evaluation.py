@@ -1,0 +1,53 @@
+"""Scoring a predictor on a split."""
+
+import copy
+
+import torch
+from torch import Tensor
+
+from ...baselines.pools import Prediction, Predictor
+from ...datasets import GraphSet, Task
+from ..clock import clock
+
+BATCH_SIZE = 256  # changes no prediction
+
+
+class DivergedError(RuntimeError):
+    pass
+
+
+def require_finite(predictions: Tensor) -> Tensor:
+    """A NaN would count as a vote for class 0, and so give a score that looks real."""
+    if not predictions.isfinite().all():
+        raise DivergedError("A prediction is not finite. Look for a division by 0 outside training, or try a lower lr.")
+    return predictions
+
+
+class Split:
+    """Batches without labels or ground truth, made once."""
+
+    def __init__(self, graphs: GraphSet, task: Task, device: str, inputs: tuple[str, ...]) -> None:
+        self.batches = list(graphs.only(*inputs).to(device).batches(BATCH_SIZE))
+        self.y, self.task, self.device = graphs.y, task, device
+
+    @torch.no_grad()
+    def predict(self, predictor: Predictor) -> Prediction:
+        parts = [predictor(batch) for batch in self.batches]
+        scores = [part.edge_scores for part in parts if part.edge_scores is not None]
+        values = require_finite(torch.cat([part.values for part in parts]).cpu())
+        if values.shape != (shape := (len(self.y), self.task.outputs)):
+            raise ValueError(
+                f"The logits have the shape {tuple(values.shape)}, not [graphs, outputs], which is {shape}."
+            )
+        return Prediction(values, require_finite(torch.cat(scores).cpu()) if scores else None)
+
+    def score(self, predictor: Predictor) -> float:
+        return self.task.score(self.predict(predictor).values, self.y)
+
+    @torch.no_grad()
+    def time(self, predictor: Predictor) -> float:
+        """Seconds per 1,000 graphs, from the first batch."""
+        batch = copy.copy(self.batches[0])  # a new object, for which no member remembers an answer
+        began = clock(self.device)
+        predictor(batch)
+        return 1000 * (clock(self.device) - began) / batch.num_graphs

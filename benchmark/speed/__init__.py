@@ -1,1 +1,0 @@
-"""The speed benchmark: our training against a plain PyG loop."""

@@ -1,0 +1,1 @@
+"""Checking a user's method, and timing ours."""

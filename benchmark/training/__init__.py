@@ -1,0 +1,1 @@
+"""The training loop, and the procedures that train and score one job."""

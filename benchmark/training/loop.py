@@ -1,0 +1,196 @@
+"""The one training loop: seeds, batches, the optimiser and the choice of epoch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from ...baselines import Method, Progress
+from ...baselines.core.method import Trainable
+from ...baselines.core.settings import settings_class
+from ...baselines.pools import Member, Pool
+from ...baselines.pools.teams import Team, assemble
+from ...datasets import Classification, Dataset, InputError, Task
+from ..planning.job import Job
+from ..scoring.evaluation import DivergedError, Split
+from .checkpoints import Checkpoints
+from .optimizer import Rates, make_optimizer, set_own_rates
+
+
+@dataclass(frozen=True)
+class Trained:
+    weights: list[dict[str, Tensor]]  # each member at its best epoch
+    members: list[dict[str, Any]]  # each member's rates, validation curve and best epoch, counted from 1
+    seconds: float
+
+
+class Setup:
+    """What a job may train on. It holds no test split, and of the training graphs no ground truth but the label."""
+
+    def __init__(self, job: Job, data: Dataset, device: str) -> None:
+        self.job, self.device = job, device
+        require_suitable(job, data)
+        env, inputs = environments(job, data), job.trainer.method.inputs
+        self.problem = replace(data.problem, environments=max(int(env.max()) + 1, 2))
+        self.train = data.train.only("y", *inputs).with_fields(env=env).to(device)
+        self.val = Split(data.val, data.task, device, inputs)
+
+    def new_model(self) -> Method:
+        torch.manual_seed(self.job.stream("initialisation"))
+        return self.job.trainer.method(self.job.method_settings, self.problem).to(self.device)
+
+    def new_pool(self) -> Pool | None:
+        cls = self.job.trainer.pool
+        if cls is None:
+            return None
+        return cls(settings_class(cls)(**self.job.pool_settings), self.job.method_settings, self.problem)
+
+    def order(self, graphs: int, *purpose: str | int) -> NDArray[np.int64]:
+        generator = torch.Generator().manual_seed(self.job.stream("order", *purpose))
+        return torch.randperm(graphs, generator=generator, device="cpu").numpy()
+
+    def start(self, checkpoints: Checkpoints | None = None) -> Training:
+        kept, helpers = checkpoints or Checkpoints(None, self.device), count()
+
+        def fit(helper: Method, epochs: int) -> None:
+            training = Training(self, Team([helper.to(self.device)], self.train), epochs, "helper")
+            for _ in training.remaining_epochs(kept, f"helper{next(helpers)}", {}):
+                pass
+            helper.eval()
+
+        model = self.new_model()
+        torch.manual_seed(self.job.stream("preparation"))
+        train = model.prepare(self.train, fit)
+        torch.manual_seed(self.job.stream("pool"))
+        return Training(self, assemble(model, train, self.new_pool()), self.job.method_settings.epochs, "main")
+
+
+def require_suitable(job: Job, data: Dataset) -> None:
+    lacking = [name for name in job.trainer.method.inputs if name not in data.train.fields]
+    lacking += ["true environments"] * (job.is_oracle and data.environment is None)
+    lacking += ["one class per graph"] * (
+        job.trainer.method.needs_classes and not isinstance(data.task, Classification)
+    )
+    if lacking:
+        raise InputError(f"{job.trainer.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
+
+
+def environments(job: Job, data: Dataset) -> Tensor:
+    """Each training graph's environment, numbered from 0."""
+    if job.is_oracle and data.environment:
+        return data.train.fields[data.environment].flatten().unique(return_inverse=True)[1]
+    return torch.randint(2, (len(data.train),), generator=torch.Generator().manual_seed(job.stream("coin")))
+
+
+class Training:
+    """A team and its optimiser. Every epoch seeds itself, so it depends on earlier ones only through their state."""
+
+    def __init__(self, setup: Setup, team: Team, epochs: int, stage: str) -> None:
+        self.setup, self.team, self.epochs, self.stage = setup, team, epochs, stage
+        self.settings = settings = team.members[0].settings
+        self.rates: Rates = team.pool.rates() if team.pool else [(settings.lr, settings.weight_decay)]
+        self.optimizer = make_optimizer(team, self.rates)
+        self.has_parameters = any(True for _ in team.members[0].parameters())
+        if not self.has_parameters:  # `prepare` has fitted it, and one validation is all that is left
+            self.epochs = 1
+        self._resting: list[nn.Parameter] = []
+
+    def steps(self, epoch: int) -> Iterator[Tensor]:
+        """Train for one epoch, yielding the loss of each step."""
+        team, size = self.team, self.settings.batch_size
+        torch.manual_seed(self.setup.job.stream(self.stage, epoch))
+        self._freeze(epoch)
+        shared = team.pool is None or team.pool.shares_batches
+        streams = [0 if shared else member for member in range(len(team.members))]
+        orders = np.stack([self.setup.order(len(team.train), self.stage, epoch, stream) for stream in streams])
+        steps = math.ceil(len(team.train) / size)
+        for step in range(steps):
+            progress = Progress(epoch, self.epochs, epoch * steps + step, self.epochs * steps)
+            if team.members[0].resets_optimizer(progress):
+                self.optimizer.state.clear()
+            set_own_rates(self.optimizer, team.members[0].own_rates(progress))
+            self.optimizer.zero_grad()
+            loss = team.loss(orders[:, step * size : (step + 1) * size], progress)
+            loss.backward()
+            loss = loss.detach()  # frees the step's tensors before the next step makes its own
+            self.optimizer.step()
+            with torch.no_grad():
+                for model in team.models:
+                    model.after_step(progress)
+            yield loss
+
+    def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
+        """Resume, and yield each epoch once it is trained. The caller's `notes` are saved and restored too."""
+        for epoch in checkpoints.epochs(name, self.epochs, [*self.team.models, self.optimizer], notes):
+            self.run_epoch(epoch)
+            yield epoch
+
+    def run_epoch(self, epoch: int) -> None:
+        if self.has_parameters:
+            require_finite(torch.stack(list(self.steps(epoch))), self.team.models, epoch)
+
+    def validate(self) -> list[float]:
+        return [self.setup.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
+
+    def thaw(self) -> None:
+        for parameter in self._resting:
+            parameter.requires_grad_(True)
+
+    def _freeze(self, epoch: int) -> None:
+        self.thaw()
+        resting = (parameter for model in self.team.models for parameter in model.train().frozen(epoch))
+        self._resting = [parameter for parameter in resting if parameter.requires_grad]
+        for parameter in self._resting:
+            parameter.requires_grad_(False)
+
+
+def require_finite(losses: Tensor, models: Iterable[nn.Module], epoch: int) -> None:
+    weights = [parameter.detach().flatten() for model in models for parameter in model.parameters()]
+    if not torch.cat([losses, *weights]).isfinite().all():
+        raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
+
+
+def is_best(history: dict[str, Any], score: float, model: Trainable, task: Task, epochs: int) -> bool:
+    """Add an epoch's validation score to a member's `history`, and say whether to keep it. The earlier wins a tie."""
+    curve, kept = history["curve"], history.get("epoch")
+    curve.append(score)
+    if model.is_selectable(len(curve) - 1):
+        best = not kept or task.merit(score) > task.merit(curve[kept - 1])
+    else:
+        best = not kept and len(curve) == epochs
+    if best:
+        history["epoch"] = len(curve)
+    return best
+
+
+def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
+
+
+def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None) -> Trained:
+    """Each member keeps its epoch with the best validation score, the earliest on a tie.
+
+    With a `stem`, checkpoints are saved under that name, and training resumes from them.
+    """
+    checkpoints = Checkpoints(stem, setup.device)
+    training = setup.start(checkpoints)
+    members = training.team.members
+    best: dict[str, Any] = {
+        "members": [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates],
+        "weights": [{} for _ in members],
+    }
+    for epoch in training.remaining_epochs(checkpoints, "main", best):
+        for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
+            if is_best(history, score, members[index], setup.problem.task, training.epochs):
+                best["weights"][index] = weights_of(members[index])
+        on_epoch((epoch + 1) / training.epochs)
+    return Trained(best["weights"], best["members"], checkpoints.seconds)

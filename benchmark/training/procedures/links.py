@@ -1,0 +1,124 @@
+"""Link prediction over time: the snapshots up to t predict the links of snapshot t + 1."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ....baselines import Progress
+from ....baselines.dynamic.method import LinkMethod, LinkSettings, Pairs
+from ....baselines.dynamic.network import History
+from ....baselines.pools.teams import total_loss
+from ....datasets import Dataset, GraphSet
+from ....datasets.dynamic.series import Series, non_links
+from ...clock import clock
+from ...planning.job import SINGLE, Job
+from ...scoring import evaluation
+from ..checkpoints import Checkpoints
+from ..loop import Trained, is_best, require_finite, weights_of
+from .procedure import Report, Scored
+
+NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
+
+
+class Timeline:
+    """One split. The network is never given its last snapshot, which is only predicted."""
+
+    def __init__(self, split: GraphSet, task: Any, device: str) -> None:
+        series = Series.of(split)
+        self.task, self.device, self.x = task, device, series.x[:-1].to(device)
+        self.history = History([links.to(device) for links in series.links[:-1]], self.x.size(1))
+        self.coming = {t - 1: series.links[t] for t in split.y.nonzero().flatten().tolist()}
+        self.fixed = [self._pairs([t], NEGATIVES_SEED + t) for t in self.coming]
+
+    def fresh_pairs(self, seed: int) -> Pairs:
+        return self._pairs(list(self.coming), seed)
+
+    @torch.no_grad()
+    def logits(self, model: LinkMethod) -> list[Tensor]:
+        z = model.eval()(self.x, self.history).invariant
+        return [evaluation.require_finite(pairs.logits(z).cpu()) for pairs in self.fixed]
+
+    def score(self, logits: list[Tensor]) -> float:
+        """The mean over snapshots. ROC-AUC is taken of the logits, since their sigmoid ties many at 1."""
+        return fmean(self.task.score(own, pairs.y.cpu()) for own, pairs in zip(logits, self.fixed, strict=True))
+
+    def _pairs(self, times: list[int], seed: int) -> Pairs:
+        """The links that follow each time, and as many pairs that are not linked then."""
+        generator, parts = torch.Generator().manual_seed(seed), []
+        for t in times:
+            links = self.coming[t]
+            others = non_links(links, links.size(1), self.x.size(1), self.task.first_side, generator)
+            parts += [
+                torch.cat([ends, ends.new_tensor([[t], [y]]).expand_as(ends)]) for y, ends in enumerate((others, links))
+            ]
+        rows = torch.cat(parts, 1).to(self.device)
+        return Pairs(rows[:2], rows[2], rows[3].float().unsqueeze(1))
+
+
+def new_model(job: Job, data: Dataset, device: str) -> LinkMethod:
+    torch.manual_seed(job.stream("initialisation"))
+    return job.trainer.entry.target(job.method_settings, data.problem).to(device)
+
+
+def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+    """One step per epoch on all training snapshots. The epoch with the best validation score is kept."""
+    checkpoints, model = Checkpoints(stem, device), new_model(job, data, device)
+    seen, val = (Timeline(split, data.task, device) for split in (data.train, data.val))
+    settings = model.settings
+    optimizer = torch.optim.Adam(model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
+    history: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "curve": [], "epoch": 0}
+    notes: dict[str, Any] = {"history": history, "weights": {}}
+    for epoch in checkpoints.epochs("main", settings.epochs, [model, optimizer], notes):
+        history, progress = notes["history"], Progress(epoch, settings.epochs, epoch, settings.epochs)
+        if out_of_patience(settings, epoch, history["epoch"]):
+            break
+        torch.manual_seed(job.stream("main", epoch))
+        if model.resets_optimizer(progress):
+            optimizer.state.clear()
+        optimizer.zero_grad()
+        pairs = seen.fresh_pairs(job.stream("negatives", epoch))
+        loss = total_loss(model.train().loss(model(seen.x, seen.history), pairs, progress))
+        loss.backward()
+        optimizer.step()
+        with torch.no_grad():
+            model.after_step(progress)
+        require_finite(loss.detach().view(1), [model], epoch)
+        if is_best(history, val.score(val.logits(model)), model, data.task, settings.epochs):
+            notes["weights"] = weights_of(model)
+        report((epoch + 1) / settings.epochs)
+    return Trained([notes["weights"]], [notes["history"]], checkpoints.seconds)
+
+
+def out_of_patience(settings: LinkSettings, done: int, best: int) -> bool:
+    return best > 0 and done >= settings.least_epochs and done - best >= settings.patience
+
+
+def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    model, scores, predictions = new_model(job, data, device), {}, {}
+    model.load_state_dict(trained.weights[0])
+    for name in ("val", *data.tests):
+        timeline, began = Timeline(data.splits[name], data.task, device), clock(device)
+        logits = timeline.logits(model)
+        predictions[name] = torch.cat(logits).sigmoid()
+        if name == "test":
+            scores["inference_seconds"] = 1000 * (clock(device) - began) / len(predictions[name])
+        scores[name] = timeline.score(logits)
+    return Scored({SINGLE: scores}, [scores], {SINGLE: predictions})
+
+
+def forecast(job: Job, data: Dataset, device: str) -> float:
+    """As if it never stopped early."""
+    ends: list[float] = []
+    train(
+        replace(job, settings=job.settings | {"epochs": 2}),
+        data,
+        device,
+        lambda _: ends.append(time.perf_counter()),
+        None,
+    )
+    return (ends[1] - ends[0]) * job.settings["epochs"] if len(ends) > 1 else 0.0

@@ -1,0 +1,55 @@
+"""The usual procedure: train on one split, choose by a second, and score on the others."""
+
+import time
+from dataclasses import replace
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from ....datasets import Dataset
+from ...clock import wait_for
+from ...planning.job import Job
+from .. import loop
+from ..loop import Setup, Trained
+from .procedure import Report, Scored
+from .scorer import Reading
+
+SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128
+ENOUGH_SECONDS = 1.0
+
+
+def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+    return loop.train(Setup(job, data, device), report, stem)
+
+
+def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    reading = Reading(Setup(job, data, device), data, trained.weights)
+    readouts, predictions = reading.read_all()
+    more: dict[str, Any] = {}
+    if traits := reading.traits_by_base():
+        more["traits_by_base"] = traits
+    if any(reading.details.values()):
+        more["details"] = reading.details
+    return Scored(readouts, reading.member_scores(), predictions, reading.for_predicting(), more)
+
+
+def forecast(job: Job, data: Dataset, device: str) -> float:
+    """Helper models and read-outs, about a tenth, are left out."""
+    size = job.settings["batch_size"]
+    sample = data.capped(SAMPLE_BATCHES * size, SAMPLE_VALIDATION)
+    started = Setup(replace(job, settings=job.settings | {"epochs": 2}), sample, device).start()
+    if not started.has_parameters:
+        return 0.0
+    started.validate()  # the first pass and the first step compile or load the kernels
+    steps = chain(started.steps(0), started.steps(1))
+    next(steps)
+    began, count = time.perf_counter(), 0
+    for _ in steps:
+        wait_for(device)
+        count += 1
+        if (stepping := time.perf_counter() - began) > ENOUGH_SECONDS:
+            break
+    started.validate()
+    validating = time.perf_counter() - began - stepping
+    epoch = stepping / count * max(len(data.train) / size, 1) + validating * len(data.val) / len(sample.val)
+    return epoch * job.settings["epochs"]

@@ -1,0 +1,52 @@
+"""The procedure of You et al. 2020: pretrain on all graphs without labels, then cross-validate an SVM on them."""
+
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import torch
+from numpy.typing import NDArray
+
+from ....datasets import Dataset
+from ...clock import clock
+from ...planning.job import SINGLE, Job
+from ...scoring.evaluation import require_finite
+from ..checkpoints import Checkpoints
+from ..loop import Setup, Trained, weights_of
+from .procedure import Report, Scored
+from .splits import forecast
+
+__all__ = ["forecast", "score", "train"]
+
+FOLDS, INNER_FOLDS = 10, 5
+PENALTIES = [10.0**power for power in range(-3, 4)]
+
+
+def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+    """Only the method's `prepare` runs, and every label that it sees is 0."""
+    setup, checkpoints = Setup(job, data, device), Checkpoints(stem, device)
+    setup.train = setup.train.with_fields(y=torch.zeros_like(setup.train.y))
+    (model,) = setup.start(checkpoints).team.members
+    return Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds)
+
+
+def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    model, graphs = Setup(job, data, device).new_model(), data.train.only().to(device)
+    model.load_state_dict(trained.weights[0])
+    began = clock(device)
+    embeddings = require_finite(model.apply_to(graphs).embedding.cpu())
+    seconds = 1000 * (clock(device) - began) / len(graphs)
+    scores = cross_validate(embeddings.numpy(), data.train.y.numpy(), job.stream("folds") % 2**32)
+    scores["inference_seconds"] = seconds
+    return Scored({SINGLE: scores}, [scores], {SINGLE: {"embeddings": embeddings}})
+
+
+def cross_validate(x: NDArray[Any], y: NDArray[Any], seed: int) -> dict[str, float]:
+    """Accuracy on ten stratified folds is `test`. Five inner folds choose C, and their best accuracy is `val`."""
+    from sklearn import model_selection
+    from sklearn.svm import SVC
+
+    search = model_selection.GridSearchCV(SVC(), {"C": PENALTIES}, cv=INNER_FOLDS, error_score="raise")
+    folds = model_selection.StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
+    found = model_selection.cross_validate(search, x, y, cv=folds, return_estimator=True, error_score="raise")
+    return {"val": 100 * fmean(fit.best_score_ for fit in found["estimator"]), "test": 100 * fmean(found["test_score"])}

@@ -1,0 +1,121 @@
+"""What is known of a data set without reading its data."""
+
+from __future__ import annotations
+
+import random
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any, Literal
+
+import numpy as np
+import torch
+
+from ..storage.cache import cache_path, cached
+from ..storage.files import digest, slug
+from .code_hash import Code, stamped
+from .dataset import Dataset
+from .errors import InputError
+from .validation import checked
+
+CONTENT = "graphs"  # among the checksums: a hash of the built data itself
+
+# How a data set is trained on and scored: on its splits, by an SVM on frozen embeddings, or on links over time.
+Procedure = Literal["splits", "svm", "links"]
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How the data relates to that behind the quoted numbers. A substitute's scores cannot be compared with them."""
+
+    status: Literal["the paper's", "another release", "a reconstruction", "a substitute", "unverified", "your own"]
+    difference: str = ""
+
+
+PAPER = Provenance("the paper's")
+OWN = Provenance("your own")
+UNVERIFIED = Provenance("unverified", "its files' checksums match no release known to sugarbench")
+
+
+@dataclass(frozen=True, eq=False)
+class Source:
+    """Two are equal if their data is."""
+
+    name: str
+    label: str
+    build: Callable[[], Dataset]
+    version: int | str
+    kind: str = "other"  # motif, molecule, image or text: selects a method's presets
+    options: Mapping[str, Any] = field(default_factory=dict)
+    checksums: Mapping[str, str] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)  # its backbone and batch size
+    provenance: Provenance = OWN
+    about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
+    lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
+    procedure: Procedure = "splits"
+    has_rows: bool = False  # True if its graphs come from the rows of a user's file
+    rounds: bool = False  # True if a network computes its features, so that their last digits depend on the hardware
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Source) and self.identity == other.identity
+
+    def __hash__(self) -> int:
+        return hash(self._stem)
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """All that shapes the data."""
+        return {
+            "name": self.name,
+            "version": self.version,
+            "options": dict(self.options),
+            "checksums": dict(self.checksums),
+        }
+
+    @property
+    def is_cached(self) -> bool:
+        return cache_path(self._stem).exists()
+
+    def load(self) -> Dataset:
+        return cached(self._stem, self._built)
+
+    def keyed_by_content(self, code: Code) -> Source:
+        """For a user's data set, whose version cannot be trusted to follow its code and the files that it reads.
+
+        It is built now, unless its `checksums` name what it reads and the cache holds what this `code` made of that.
+        """
+        data = (
+            replace(self, version=f"{self.version}{stamped(None, code)}").load()
+            if self.checksums and code
+            else self._built()
+        )
+        keyed = replace(self, checksums={**self.checksums, CONTENT: data.full_hash})
+        cached(keyed._stem, lambda: data)
+        return self.expecting(data.full_hash)
+
+    def expecting(self, full_hash: str) -> Source:
+        """The same source in another process, which finds the data in the cache."""
+
+        def build_again() -> Dataset:
+            data = self._built()
+            if data.full_hash != full_hash:
+                raise InputError(f"The data of {self.name} changed during the run. Run the command again.")
+            return data
+
+        return replace(self, checksums={**self.checksums, CONTENT: full_hash}, build=build_again)
+
+    def _built(self) -> Dataset:
+        """The global random generators are seeded meanwhile, so that the same code gives the same data."""
+        python_state, numpy_state = random.getstate(), np.random.get_state()
+        try:
+            with torch.random.fork_rng(devices=[]):
+                random.seed(0)
+                np.random.seed(0)
+                torch.default_generator.manual_seed(0)
+                return checked(self.build())
+        finally:
+            random.setstate(python_state)
+            np.random.set_state(numpy_state)
+
+    @property
+    def _stem(self) -> str:
+        return f"{slug(self.name)}-{digest(self.identity)}"

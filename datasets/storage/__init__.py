@@ -1,0 +1,1 @@
+"""Raw files, downloads and the cache."""

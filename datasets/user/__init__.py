@@ -1,0 +1,1 @@
+"""A user's own graphs, folders and files of molecules."""

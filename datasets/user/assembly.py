@@ -1,0 +1,265 @@
+"""From a sheet's rows to a data set: labels, molecules, duplicates and the split, with an account of every row."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from ..core.dataset import Dataset, Origin
+from ..core.errors import InputError
+from ..core.graphs import GraphSet
+from ..core.splits import divide, groups_of
+from ..core.tasks import Classification, MultiLabel, Regression, Task
+from ..molecules.features import MAX_LENGTH, left_out, parse, scaffold
+from ..molecules.sheet import Sheet, is_empty, plain, shown
+from ..molecules.standardise import Standard, read_molecules, standardise, without_stereo
+from .duplicates import conflicting, merged_labels
+from .labels import Labels, label_columns, read_labels
+from .measurements import parts_of
+from .options import Options
+from .splitting import Entry, keys_in_column, on_both_sides, sides
+from .units import known_unit
+
+TARGET_COLUMNS = ("target chembl id", "target name", "target")
+WIDE_RANGE = 1000  # the ratio of largest to smallest, past which a few measurements rule the error
+
+
+def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | None = None) -> Dataset:
+    """`given_split` has a split's name for each row, and takes the place of the options' rule."""
+    chosen = _chosen_rows(whole, options)
+    sheet, rule = whole.only(chosen), "column" if given_split else options.rule
+    columns, choice = label_columns(sheet, options)
+    labels = [read_labels(sheet, column, options) for column in columns]
+    _require_one_task(sheet, labels)
+    keys: list[Any] | None = keys_in_column(sheet, options) if options.split_column else None
+    if given_split:
+        keys = [given_split[position] for position in chosen]
+
+    unusable = _without_label_or_key(sheet, labels, keys)
+    entries, graphs, changes = _entries(sheet, labels, keys, rule, options, unusable)
+    for group in conflicting(entries, labels):
+        rows = ", ".join(str(sheet.lines[entry.position]) for entry in group[:10])
+        unusable |= {entry.position: f"its duplicates have conflicting labels (rows {rows})" for entry in group}
+    entries = [entry for entry in entries if entry.position not in unusable]
+    if graphs is None or not entries:
+        first = min(unusable)
+        raise InputError(
+            f"No row of {sheet.path} is usable. Correct it; in row {sheet.lines[first]}: {unusable[first]}."
+        )
+
+    names, split_notes = sides(entries, rule, bool(labels[0].classes))
+    places = groups_of(zip((entry.smiles for entry in entries), names, strict=True))
+    groups = [[entries[place] for place in group] for group in places.values()]
+    group_sides = [side for _, side in places]
+    y = torch.tensor([merged_labels(group) for group in groups], dtype=torch.float64)
+    task = _task(labels, y[[side == "train" for side in group_sides]])
+    graphs = graphs.select([group[0].graph for group in groups]).with_fields(
+        y=y[:, 0].long() if isinstance(task, Classification) else y.float(),
+        row=torch.tensor([sheet.lines[group[0].position] for group in groups]),
+    )
+    if rule == "domain":
+        numbers = {key: number for number, key in enumerate(dict.fromkeys(group[0].key for group in groups))}
+        graphs = graphs.with_fields(domain=torch.tensor([numbers[group[0].key] for group in groups]))
+
+    notes = (
+        *left_out(sheet.path.name, {f"row {sheet.lines[row]}": unusable[row] for row in sorted(unusable)}),
+        *_cells_without_label(sheet, labels, unusable),
+        *_standardised(sheet, changes),
+        *_merged(sheet, groups),
+        *split_notes,
+        *on_both_sides(entries, names, sheet),
+        *_cautions(sheet, labels, y),
+    )
+    return Dataset(
+        splits=divide(graphs, group_sides),
+        task=task,
+        undirected=True,
+        environment="domain" if rule == "domain" else None,
+        notes=notes,
+        classes=labels[0].classes if isinstance(task, Classification) else tuple(columns),
+        label_rule=_label_rule(labels, y, choice, options, f"{len(chosen)} of {len(whole.rows)} rows"),
+        origins=_origins(whole, sheet, labels, groups, group_sides, unusable),
+        standardised=options.standardise,
+    )
+
+
+def _chosen_rows(sheet: Sheet, options: Options) -> list[int]:
+    positions = list(range(len(sheet.rows)))
+    for column, values in options.conditions.items():
+        cells = sheet.column(column)
+        found = Counter(cells[position] for position in positions)
+        wanted = set(map(_comparable, values))
+        positions = [position for position in positions if _comparable(cells[position]) in wanted]
+        if not positions:
+            common = ", ".join(shown(cell) for cell, _ in found.most_common(10))
+            raise InputError(f"No row of {sheet.path} has {column} = {values[0]!r}. Correct --where; it has {common}.")
+    return positions
+
+
+def _comparable(cell: str) -> str:
+    return known_unit(cell) or plain(cell).strip("'")
+
+
+def _require_one_task(sheet: Sheet, labels: Sequence[Labels]) -> None:
+    if len(labels) > 1 and {len(each.classes) for each in labels} not in ({0}, {2}):
+        kinds = [f"{each.column} has {len(each.classes) or 'no'} classes" for each in labels[:20]]
+        raise InputError(
+            f"Several labels must all be yes or no, or all be measurements, but in {sheet.path} {', '.join(kinds)}. "
+            "Train them apart, or give --task regression."
+        )
+
+
+def _without_label_or_key(sheet: Sheet, labels: Sequence[Labels], keys: Sequence[Any] | None) -> dict[int, str]:
+    cells, unusable = sheet.column(labels[0].column), {}
+    for position, values in enumerate(zip(*(each.values for each in labels), strict=True)):
+        if keys and keys[position] is None:
+            unusable[position] = "it has no value to split by"
+        elif len(labels) > 1 and all(value is None for value in values):
+            unusable[position] = "it has none of the labels"
+        elif values == (None,):
+            unusable[position] = f"{labels[0].column} is {shown(cells[position])}, {_why_no_label(cells[position])}"
+    return unusable
+
+
+def _why_no_label(cell: str) -> str:
+    if parts_of(cell):
+        return "a bound, or a value without its unit, that settles no label"
+    return "which is neither a class nor a number" if cell else "an empty cell"
+
+
+def _entries(
+    sheet: Sheet,
+    labels: Sequence[Labels],
+    keys: Sequence[Any] | None,
+    rule: str,
+    options: Options,
+    unusable: dict[int, str],
+) -> tuple[list[Entry], GraphSet | None, dict[int, str]]:
+    """The usable rows, their graphs, and how their molecules were changed. Unreadable ones are added to `unusable`."""
+    from rdkit.Chem import MolToSmiles
+
+    def describe(written: str, standard: Standard) -> tuple[str, Any]:
+        parent = without_stereo((standard if options.standardise else standardise(written, to_parent=True)).molecule)
+        if rule == "ogb-scaffold":
+            return MolToSmiles(parent), scaffold(parse(written), chirality=True)
+        if rule == "scaffold":
+            return MolToSmiles(parent), scaffold(parent, chirality=False)
+        return MolToSmiles(parent), -standard.molecule.GetNumAtoms()
+
+    smiles = sheet.smiles
+    usable = [position for position in range(len(smiles)) if position not in unusable]
+    read = read_molecules([smiles[position] for position in usable], options.standardise, describe)
+    unusable |= {usable[place]: reason for place, reason in read.rejected.items()}
+    entries, changes = [], {}
+    for graph, (place, reading) in enumerate(zip(read.kept, read.described, strict=True)):
+        position, (family, key) = usable[place], reading.more
+        values = tuple(each.values[position] for each in labels)
+        entries.append(Entry(position, graph, reading.smiles, family, keys[position] if keys else key, values))
+        if reading.changes:
+            changes[position] = f"{', '.join(reading.changes)}: {reading.smiles}"
+    return entries, read.graphs, changes
+
+
+def _task(labels: Sequence[Labels], train_y: Tensor) -> Task:
+    classes = len(labels[0].classes)
+    if not classes:
+        return Regression.scaled_to(train_y)
+    if len(labels) > 1:
+        return MultiLabel(len(labels))
+    return Classification(classes, "roc-auc" if classes == 2 else "accuracy")
+
+
+def _label_rule(labels: Sequence[Labels], y: Tensor, choice: str, options: Options, share: str) -> str:
+    parts = []
+    for each, values in zip(labels, y.T, strict=True):
+        known = values[~values.isnan()]
+        counts = ", ".join(f"{int((known == k).sum())} {_class_in_words(name)}" for k, name in enumerate(each.classes))
+        if not each.classes and len(known):
+            counts = f"{len(known)} values from {known.min():.4g} to {known.max():.4g}"
+        parts.append(f"column {each.column}{f' ({choice})' if choice else ''}, {each.rule}: {counts or 'no values'}")
+    if options.conditions:
+        conditions = " and ".join(f"{name} is {' or '.join(values)}" for name, values in options.conditions.items())
+        parts.append(f"from the {share} where {conditions}")
+    return "; ".join(parts)
+
+
+def _class_in_words(name: str) -> str:
+    return name if name[0].isalpha() else f"of class {name}"
+
+
+def _listing(summary: str, sheet: Sheet, remarks: dict[int, str]) -> tuple[str, ...]:
+    lines = "".join(f"\n  row {sheet.lines[position]}: {remarks[position]}" for position in sorted(remarks))
+    return (f"{summary}:{lines}",) if remarks else ()
+
+
+def _cells_without_label(sheet: Sheet, labels: Sequence[Labels], unusable: dict[int, str]) -> tuple[str, ...]:
+    """With several labels, a row stays although one of its cells is of no use."""
+    remarks: dict[int, str] = {}
+    for each in labels:
+        for position, (cell, value) in enumerate(zip(sheet.column(each.column), each.values, strict=True)):
+            if value is None and not is_empty(cell) and position not in unusable:
+                remarks[position] = f"{each.column} is {shown(cell)}, {_why_no_label(cell)}"
+    return _listing(f"In {len(remarks)} rows of {sheet.path.name}, a label counts as missing", sheet, remarks)
+
+
+def _standardised(sheet: Sheet, changes: dict[int, str]) -> tuple[str, ...]:
+    count = f"{len(changes)} molecule{'s' if len(changes) > 1 else ''}"
+    return _listing(f"{count} of {sheet.path.name} standardised", sheet, changes)
+
+
+def _merged(sheet: Sheet, groups: Sequence[Sequence[Entry]]) -> tuple[str, ...]:
+    remarks = {
+        entry.position: f"merged with row {sheet.lines[first.position]}" for first, *rest in groups for entry in rest
+    }
+    return _listing(
+        f"{len(remarks)} duplicate{'s' if len(remarks) > 1 else ''} in {sheet.path.name} merged", sheet, remarks
+    )
+
+
+def _cautions(sheet: Sheet, labels: Sequence[Labels], y: Tensor) -> list[str]:
+    cautions = []
+    if (column := sheet.find(*TARGET_COLUMNS)) and column not in [each.column for each in labels]:
+        targets = {plain(cell) for cell in sheet.column(column)} - {""}
+        if len(targets) > 1:
+            cautions.append(f"{sheet.path.name} mixes {len(targets)} values of {column}; --where chooses one")
+    for each, values in zip(labels, y.T, strict=True):
+        known = values[~values.isnan()]
+        if not each.classes and len(known) and 0 < WIDE_RANGE * known.min() <= known.max():
+            cautions.append(
+                f"The largest values of {each.column} rule the error; its logarithm is usually the better label"
+            )
+    return cautions
+
+
+def _origins(
+    whole: Sheet,
+    sheet: Sheet,
+    labels: Sequence[Labels],
+    groups: Sequence[Sequence[Entry]],
+    group_sides: Sequence[str],
+    unusable: dict[int, str],
+) -> tuple[Origin, ...]:
+    origins = {
+        line: Origin(line, smiles[:MAX_LENGTH], remark="not chosen by --where")
+        for line, smiles in zip(whole.lines, whole.smiles, strict=True)
+    }
+    for position, reason in unusable.items():
+        origins[sheet.lines[position]] = origins[sheet.lines[position]]._replace(remark=reason)
+    for group, side in zip(groups, group_sides, strict=True):
+        first = sheet.lines[group[0].position]
+        texts = tuple(_label_in_words(each, value) for each, value in zip(labels, merged_labels(group), strict=True))
+        for line in (sheet.lines[entry.position] for entry in group):
+            remark = "" if line == first else f"merged with row {first}"
+            origins[line] = Origin(line, origins[line].smiles, side, texts, first, remark)
+    return tuple(origins.values())
+
+
+def _label_in_words(labels: Labels, value: float) -> str:
+    if math.isnan(value):
+        return ""
+    return labels.classes[int(value)] if labels.classes else f"{value:.15g}"

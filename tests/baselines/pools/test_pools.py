@@ -1,0 +1,247 @@
+import copy
+from collections import Counter
+from itertools import combinations
+from unittest import mock
+
+import numpy as np
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from helpers import assert_close, awkward_data, awkward_graphs, gradients, setup_for
+from sugarbench.baselines.nn import reference_kernels, reverse_edges, subgraph
+from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, TrainedPool, Vote, greedy
+from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
+from sugarbench.baselines.pools.sampler import sample_edges
+from sugarbench.baselines.pools.sugar import similarity, unit_range
+from sugarbench.baselines.pools.teams import StackedTeam, Team
+from sugarbench.benchmark.tools.contracts import LATE
+from sugarbench.benchmark.training.optimizer import make_optimizer
+from sugarbench.datasets import Classification, load_dataset
+
+
+def flat(model):
+    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
+
+
+def both_teams(setup):
+    """A loop team and a stacked one, with the same three different members and the same sampler draws."""
+    members = [setup.new_model() for _ in range(3)]
+    for parameter in (parameter for member in members for parameter in member.parameters()):
+        parameter.data += 0.05 * torch.randn_like(parameter)
+    teams = []
+    for kind in (Team, StackedTeam):
+        torch.manual_seed(1)
+        teams.append(kind(copy.deepcopy(members), setup.train, setup.new_pool()))
+    return teams
+
+
+def batch_ids(team):
+    return np.tile(np.arange(8), (3, 1)) if team.pool.shares_batches else np.arange(24).reshape(3, 8)
+
+
+@pytest.mark.parametrize("name", ["erm+ens", "ciga+ens", "sugar"])
+@pytest.mark.parametrize(
+    ("layer", "pooling", "edge_features"), [("gcn", "mean", 0), ("gcn", "max", 2), ("gin", "sum", 2)]
+)
+def test_a_stacked_pool_matches_the_loop_pool(name, layer, pooling, edge_features):
+    data = awkward_data(edge_features=edge_features) if edge_features else None
+    loop, stacked = both_teams(setup_for(name, data, layer=layer, pooling=pooling))
+    expected, loss = (team.loss(batch_ids(team), LATE) for team in (loop, stacked))
+    assert_close(loss, expected)
+    loss.backward()
+    for m, member in enumerate(loop.members):
+        found = torch.cat([parameter.grad[m].flatten() for parameter in stacked.models[0].parameters()])
+        assert_close(found, gradients(expected, member.parameters()), 1e-3)
+        for ours, theirs in zip(stacked.members[m].buffers(), member.buffers(), strict=True):
+            assert_close(ours, theirs)
+
+
+def test_stacked_members_move_at_their_own_rates():
+    teams = both_teams(setup_for("erm+ens"))
+    for team in teams:
+        optimizer = make_optimizer(team, [(6e-4, 1e-1), (1e-3, 1e-6), (3e-3, 1e-2)])
+        for step in range(3):
+            for model in team.models:
+                for parameter in model.parameters():
+                    parameter.grad = (0.01 * step - 0.1 * parameter.detach()).sin()
+            optimizer.step()
+    for looped, stacked in zip(teams[0].members, teams[1].members, strict=True):
+        torch.testing.assert_close(flat(stacked), flat(looped), rtol=0, atol=2e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "settings"),
+    [
+        ("erm+ens", {}),
+        ("ciga+ens", {}),
+        ("gsat+ens", {}),
+        ("sugar", {}),
+        ("sugar", {"fast": False}),
+        ("sugar", {"sampler": "independent"}),
+        ("sugar", {"beta": 0}),
+        ("sugar", {"sampler": "none"}),
+        ("sugar", {"rho": 1}),
+        ("sugar", {"sampler": "none", "dropout": 0.1}),
+        ("sugar", {"sampler": "none", "beta": 0}),
+        ("sugar-released", {}),
+    ],
+)
+def test_members_start_alike_and_differ_after_one_epoch(name, settings):
+    training = setup_for(name, **settings).start()
+    pairs = list(combinations(training.team.members, 2))
+    noisy = settings in ({"sampler": "none"}, {"rho": 1})
+    for first, second in pairs:
+        assert torch.equal(flat(first), flat(second)) != noisy
+        assert (flat(first) - flat(second)).std() < 0.02 * flat(first).std()
+    training.run_epoch(0)
+    assert not any(torch.allclose(flat(first), flat(second), atol=1e-4) for first, second in pairs)
+
+
+@pytest.mark.parametrize("shared", [True, False])
+def test_the_sampler_keeps_the_floor_and_shares_positions_by_edge_count(shared):
+    graphs = awkward_graphs(0, 200)
+    kept = sample_edges(graphs, 4, 0.7, shared, undirected=False)
+    patterns = {}
+    for count, own in zip(graphs.edge_counts, kept.split(graphs.edge_counts.tolist(), 1), strict=True):
+        assert own.sum(1).tolist() == [min(count, max(count * 7 // 10, 1))] * 4
+        patterns.setdefault(count, set()).add(str(own.tolist()))
+    assert all(len(seen) == 1 for seen in patterns.values()) == shared
+    assert not torch.equal(kept[0], kept[1])
+
+
+def test_the_sampler_drops_both_directions_together():
+    graphs = load_dataset("spmotif-0.9-clean").train[:50]
+    batch, kept = graphs.batch(range(50)), sample_edges(graphs, 3, 0.9, True, undirected=True)
+    assert torch.equal(kept, kept[:, reverse_edges(batch.edge_index, batch.num_nodes)])
+    assert kept.sum(1).tolist() == [2 * (graphs.edge_counts // 2 * 9 // 10).sum()] * 3
+
+
+def test_a_dropped_edge_is_absent_and_its_nodes_stay():
+    team = setup_for("sugar").start().team
+    whole = team.thinned.batch(range(4))
+    thinned = team.batch(np.arange(4), whole.edge_kept[:, 0].nonzero().flatten())
+    assert torch.equal(thinned.edge_index, whole.edge_index[:, whole.edge_kept[:, 0]])
+    assert torch.equal(thinned.x, whole.x)
+    assert [graph.num_edges for graph in thinned.to_data_list()] == (team.train.edge_counts[:4] * 95 // 100).tolist()
+
+
+def test_diversity_worked_example():
+    assert similarity(torch.tensor([[1.0, 0, 1], [1, 1, 0]]), graphs=1) == pytest.approx(0.64)
+
+
+def test_scores_are_scaled_over_the_edges_that_a_member_has():
+    w = unit_range(torch.tensor([[2.0, 0, 4, 3]]), torch.tensor([[True, False, True, True]]))
+    assert w[0].tolist() == pytest.approx([0, 0, 1, 0.5], abs=1e-5)
+
+
+def test_diversity_keeps_its_meaning_in_a_small_pool():
+    setup = setup_for("sugar", members=2, beta=2)
+    step = JointStep(setup.train.batch([0]), torch.tensor([[1.0, 0, 1], [1, 1, 0]]), torch.ones(2, 3, dtype=torch.bool))
+    assert setup.new_pool().loss(step)["diversity"] == pytest.approx(2 * 9 * 0.64, rel=1e-4)
+
+
+def test_diversity_changes_the_gradient():
+    found = []
+    for beta in (0, 1):
+        team = setup_for("sugar", beta=beta).start().team
+        found.append(gradients(team.loss(batch_ids(team), LATE), team.models[0].scorer.parameters()))
+    assert not torch.allclose(*found, atol=1e-3)
+
+
+def test_the_released_code_pools_the_first_embeddings_and_compares_by_position():
+    setup = setup_for("sugar-released", members=2, ratio=0.5)
+    model, batch = setup.new_model(), setup.train.batch(range(3))
+    out = model(batch)
+    two_graphs = int(subgraph(batch, out.extra["chosen"], batch.x).ptr[2])
+    assert model.settings.alpha == 2
+    assert_close(out.embedding[:2].sum(0), out.extra["nodes"][:two_graphs].sum(0))
+
+    # By position, (2, 1) and (2, 1) become (2, −10), which scale to (1, 0), though the 2s are on different edges.
+    graphs = awkward_graphs(0, 200)
+    batch = graphs.batch(np.flatnonzero(graphs.edge_counts == 3)[:1])
+    scores = torch.tensor([[2.0, 1, 0], [0, 2, 1]])
+    assert setup.new_pool().diversity(JointStep(batch, scores, scores > 0)) == pytest.approx(0.64, rel=1e-4)
+
+
+def test_mean_and_maximum_pick_different_edges():
+    scores = torch.tensor([[3.0, -3, 1], [-3, 2, 1]])
+    assert (merge_scores(scores, "mean").argmax(), merge_scores(scores, "max").argmax()) == (2, 0)
+
+
+def test_soft_and_hard_votes_disagree():
+    predictions = torch.tensor([[[0.9, 0.1]], [[0.4, 0.6]], [[0.4, 0.6]]])
+    assert vote(predictions, False, Classification(2))[0, 0] == pytest.approx(0.567, abs=1e-3)
+    assert vote(predictions, True, Classification(2)).argmax() == 1
+
+
+def test_a_tied_hard_vote_goes_to_the_likelier_class():
+    assert vote(torch.tensor([[[0.6, 0.4]], [[0.1, 0.9]]]), True, Classification(2)).argmax() == 1
+
+
+@pytest.mark.parametrize("name", ["ciga", "gsat", "cal", "disc"])
+@torch.no_grad()
+def test_identical_members_give_that_member(name):
+    setup = setup_for(name)
+    members = tuple(Member(index, setup.new_model()) for index in range(3))
+    batch = setup.val.batches[0]
+    for combined in (Vote(members), Aggregate(members, "mean"), Aggregate(members, "max")):
+        assert_close(combined(batch).values, members[0](batch).values)
+    assert_close(flat(average_parameters([member.model for member in members])), flat(members[0].model), 1e-6)
+
+
+def test_weights_average():
+    models = [torch.nn.Linear(1, 1, bias=False) for _ in range(3)]
+    for model, value in zip(models, (1, 2, 6), strict=True):
+        torch.nn.init.constant_(model.weight, value)
+    assert average_parameters(models).weight.item() == 3
+    assert models[0].weight.item() == 1
+
+
+def test_statistics_are_a_fresh_cumulative_average_with_dropout_off():
+    model = torch.nn.Sequential(torch.nn.Dropout(0.5), torch.nn.BatchNorm1d(1))
+    model[1].running_mean.fill_(100)
+    estimate_statistics(model, [torch.tensor([[v - 1.0], [v + 1.0]]) for v in (1, 2, 6)])
+    assert (model[1].running_mean.item(), model[1].running_var.item()) == pytest.approx((3, 2))
+    assert (model[1].training, model[1].momentum) == (False, 0.1)
+
+
+def test_an_average_gets_new_statistics_but_a_single_member_is_untouched():
+    setup = setup_for("erm")
+    members = tuple(Member(index, setup.new_model()) for index in range(2))
+    pool = TrainedPool(members, lambda predictor: 0, lambda: setup.train.batches(32))
+    assert Average(members[:1], pool).averaged is members[0]
+    before = members[0].model.encoder.stack.running.clone()
+    assert not torch.allclose(Average(members, pool).averaged.model.encoder.stack.running, before)
+    assert torch.equal(members[0].model.encoder.stack.running, before)
+
+
+def test_greedy_accepts_ties_and_rejects_what_lowers_the_score():
+    members = tuple(Member(index, torch.nn.Identity()) for index in range(4))
+    scores = {(0,): 70, (1,): 90, (2,): 80, (3,): 60, (1, 2): 89, (1, 0): 90, (1, 0, 3): 95}
+    pool = TrainedPool(members, lambda predictor: scores[tuple(m.index for m in predictor.members)], list)
+    assert [member.index for member in greedy(pool, Vote).members] == [1, 0, 3]
+
+
+class Calls(TorchDispatchMode):
+    def __init__(self):
+        super().__init__()
+        self.counts = Counter()
+
+    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+        self.counts[function.overloadpacket.__name__] += 1
+        return function(*args, **kwargs or {})
+
+
+def gpu_path(name, members):
+    """The operations of one step, and how many of them would wait for a GPU."""
+    team = setup_for(name, members=members).start().team
+    with reference_kernels(), Calls() as calls:
+        team.loss(np.tile(np.arange(8), (len(team.members), 1)), LATE).backward()
+    waits = ("nonzero", "masked_select", "_local_scalar_dense", "_unique2", "bincount")
+    return calls.counts.total(), sum(calls.counts[name] for name in waits)
+
+
+@pytest.mark.parametrize(("name", "waits"), [("erm", 0), ("ciga", 2), ("erm+ens", 1), ("ciga+ens", 6), ("sugar", 7)])
+def test_on_the_gpu_path_members_share_their_operations_and_seldom_wait(name, waits):
+    assert gpu_path(name, 3) == gpu_path(name, 9) == (mock.ANY, waits)

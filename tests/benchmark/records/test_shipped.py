@@ -1,0 +1,33 @@
+import pandas as pd
+import pytest
+
+from helpers import run
+from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.table import figure_names, find_tables
+from sugarbench.benchmark.records.store import SHIPPED, Store, all_records
+from sugarbench.benchmark.report.results import collect
+
+
+def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
+    tables = find_tables("all") + [find_tables(f"figure{number}")[0] for number in figure_names()]
+    plans = [make_plan(table, Choices()) for table in tables] + [make_plan(find_tables("2")[0], Choices("cpu"))]
+    used = {key for plan in plans for key in collect(plan, Store(tmp_path, [SHIPPED])).get("key", ())}
+    assert used == {record["key"] for _, record in all_records(SHIPPED)}
+    assert len(used) == len(list(SHIPPED.glob("records/*/*.json"))) > 0
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.csv")))
+def test_a_shipped_table_is_what_its_records_give(tmp_path, name):
+    """If not, run results/rebuild. Pictures differ with Matplotlib's version, so only their presence is checked."""
+    profile = pd.read_csv(SHIPPED / f"{name}.csv").profile[0]
+    run("--table", name, "--profile", profile, "--reuse", "shipped", "--report-only", "--out", tmp_path)
+    made = sorted(tmp_path.glob("*.*"))
+    assert [path.name for path in made] == sorted(path.name for path in SHIPPED.glob(f"{name}[.-]*"))
+    for path in made:
+        assert path.suffix in (".png", ".pdf") or path.read_bytes() == (SHIPPED / path.name).read_bytes(), path.name
+
+
+def test_the_results_are_small_and_hold_no_weights():
+    files = [path for path in SHIPPED.rglob("*.*") if "runs" not in path.relative_to(SHIPPED).parts]
+    assert sum(path.stat().st_size for path in files) < 30e6
+    assert not [path for path in files if path.suffix == ".pt"]

@@ -1,0 +1,75 @@
+import json
+
+import pandas as pd
+import pytest
+import torch
+
+from helpers import run
+from sugarbench.benchmark.api import load_model
+from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.table import find_tables
+from sugarbench.benchmark.report.figures.plotting import grouped_bars, panels
+from sugarbench.datasets import load_dataset
+
+
+def figure(number, out, *more):
+    return run("--figure", number, "--profile", "smoke", "--seeds", 1, "--device", "cpu", "--out", out, *more)
+
+
+@pytest.mark.parametrize(("number", "runs", "jobs"), [(3, 8, 4), (4, 8, 4), (6, 26, 12)])
+def test_a_figure_is_drawn_from_its_records(tmp_path, number, runs, jobs):
+    assert figure(number, tmp_path, "--datasets", "spmotif-0.9").code == 0
+    results = pd.read_csv(tmp_path / f"figure{number}.csv")
+    assert (len(results), results.key.nunique()) == (runs, jobs)
+    assert (tmp_path / f"figure{number}.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / f"figure{number}.pdf").read_bytes().startswith(b"%PDF")
+
+
+def test_figures_3_and_4_read_the_same_pools():
+    third, fourth = ({run.job.key for run in make_plan(find_tables(f"figure{n}")[0], Choices()).runs} for n in (3, 4))
+    assert third == fourth
+
+
+def test_groups_without_runs_keep_their_room():
+    _, ((axes,),) = panels(1, 1)
+    grouped_bars(axes, pd.DataFrame({"group": ["b"], "series": "s", "value": 1.0}), ["a", "b", "c"], ["s"])
+    assert axes.get_xlim() == pytest.approx((-0.6, 2.6))
+
+
+def test_bars_show_the_mean_and_deviation():
+    runs = pd.DataFrame({"group": [*"bbba"], "series": "s", "value": [1.0, 2, 3, 7]})
+    axes = panels(1, 1)[1][0, 0]
+    grouped_bars(axes, runs, ["a", "b"], ["s"])
+    assert [bar.get_height() for bar in axes.patches] == [7, 2]
+    assert axes.collections[0].get_segments()[1].tolist() == [[1, 1], [1, 3]]
+
+
+def test_figure_5_follows_its_rule_and_is_redrawn_without_weights(tmp_path):
+    first, shared, second = tmp_path / "first", tmp_path / "shared", tmp_path / "second"
+    assert figure(5, first).code == 0
+    test = load_dataset("sumotif-0.9").capped(96, 48).test
+    for label, graph in enumerate(json.loads((first / "figure5.json").read_text())["graphs"]):
+        assert graph["nodes"] == min(g.num_nodes for g in test if g.y == label and g.base == (label + 1) % 3)
+        weights = load_model("sugar-ens", first).edge_weights([test[graph["number"]]])[:, 0]
+        assert torch.equal(torch.tensor(graph["rows"][1]["weights"]), weights)
+
+    run("export", shared, "--out", first)
+    assert figure(5, second, "--reuse", shared, "--report-only").code == 0
+    assert (second / "figure5.png").exists() and not list(second.rglob("*.pt"))
+    (shared / "figure5.json").unlink()
+    assert "2 of 2 jobs to train" in figure(5, tmp_path / "third", "--reuse", shared).err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ("7", "3, 4, 5, 6"),
+        ("5 --methods erm", "no edge weights"),
+        ("5 --seeds 2", "one seed"),
+        ("3 --table 1", "not allowed"),
+    ],
+)
+def test_bad_input(tmp_path, arguments, words):
+    number, *more = arguments.split()
+    finished = figure(number, tmp_path, *more)
+    assert (finished.code, words in finished.err) == (2, True), finished.err

@@ -1,0 +1,148 @@
+import shutil
+import subprocess
+
+import pandas as pd
+import pytest
+import torch
+from scipy.stats import ttest_ind
+
+from helpers import run
+from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.table import Row, find_tables
+from sugarbench.benchmark.records.store import Store
+from sugarbench.benchmark.report.files import write_report
+from sugarbench.benchmark.report.results import collect
+from sugarbench.benchmark.report.tables.uncertainty import holm
+from sugarbench.benchmark.scoring.subgraphs import TrueSubgraphs
+from sugarbench.datasets import GraphSet
+
+COLUMNS = ["spmotif-0.9", "sumotif-0.9"]
+HOSTILE = r"=1+1 | *a* _b_ <i> & 100% #1 $x^2$ \input{/etc/passwd} ~ α 中 [c]"
+
+
+def report(folder, scores, seeds=(1, 2, 3), table=None):
+    """Write made-up records, scores[method][column][seed], and return the report's files by name."""
+    plan = make_plan(table or find_tables("1")[0], Choices("paper", list(scores), COLUMNS, seeds))
+    store = Store(folder)
+    for each in plan.runs:
+        own = scores[each.recipe.name][COLUMNS.index(each.column)]
+        if each.job.seed <= len(own):
+            result = {"val": 1.0, "test": own[each.job.seed - 1], "inference_seconds": 0.5}
+            record = {"format": 1, "key": each.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}
+            store.write(each.job, record | {"metric": "accuracy", "higher_is_better": True, "data_hash": "0"})
+    return {path.name: path.read_text() for path in write_report(plan, collect(plan, store), folder)}
+
+
+def cells(markdown):
+    lines = [[cell.strip() for cell in line.split("|")[1:-1]] for line in markdown.splitlines() if line.startswith("|")]
+    return {line[0]: line[1:] for line in reversed(lines)}
+
+
+FULL = {"ciga": [[80, 81, 82], [50, 60, 70]], "erm": [[10, 20, 30], [61, 62, 63]], "irm": [[40, 40, 43], [1, 2, 3]]}
+
+
+def test_means_deviations_averages_and_ranks(tmp_path):
+    files = report(tmp_path, FULL)
+    table = cells(files["table1.md"])
+    assert table["Method"] == ["SPMotif-0.9", "SUMotif-0.9", "Avg"]
+    assert table["ERM"] == ["20.00 ± 10.00", "**62.00 ± 1.00**", "<u>41.00</u>"]
+    assert table["CIGA"] == ["**81.00 ± 1.00**", "<u>60.00 ± 10.00</u>", "**70.50**"]
+    assert files["table1.md"].index("| ERM") < files["table1.md"].index("| IRM") < files["table1.md"].index("| CIGA")
+    assert all(words in files["table1.md"] for words in ("3 seeds", "Profile: paper", "by validation", "untuned"))
+    assert all(words in files["table1.tex"] for words in (r"\toprule", r"\textbf{70.50}", r"\underline{41.00}"))
+    assert cells(files["table1-vs-paper.md"])["ERM"][0] == "20.00 / 36.89 (-16.89)"
+
+
+def test_one_seed_prints_no_deviation(tmp_path):
+    assert "±" not in report(tmp_path, FULL, seeds=[1])["table1.md"]
+
+
+def test_short_cells_show_and_no_average_hides_them(tmp_path):
+    files = report(tmp_path, FULL | {"erm": [[10, 20], [1, 1, 1]], "irm": [[], [5]], "vrex": [[], []]})
+    table = cells(files["table1.md"].replace("<u>", "").replace("</u>", ""))
+    assert table["ERM"] == ["15.00 ± 7.07 (n=2)", "1.00 ± 0.00", "8.00 †"]
+    assert table["IRM"] == ["–", "5.00 (n=1)", "–"]
+    assert table["V-REx"] == ["–"] * 3
+    assert "†" in cells(files["table1-vs-paper.md"])["ERM"][2]
+
+
+def test_differences_are_tested_and_corrected(tmp_path):
+    table = cells(report(tmp_path, FULL)["table1-uncertainty.md"])
+    larger = ttest_ind([10, 20, 30], [80, 81, 82], equal_var=False).pvalue
+    assert table["ERM"][:2] == [f"**-61.00 (p = {larger:.2g})**", "best"]
+    assert table["CIGA"][1].startswith("-2.00 (p = 0.7")
+    assert holm(pd.Series([0.04, 0.01, None, 0.03])).dropna().tolist() == pytest.approx([0.06, 0.03, 0.06])
+
+
+def hostile_report(folder):
+    table = find_tables("1")[0].model_copy(update={"title": HOSTILE, "rows": [Row(method="erm", label=HOSTILE)]})
+    return report(folder, FULL, table=table)
+
+
+def test_a_users_text_stays_text(tmp_path):
+    files = hostile_report(tmp_path)
+    assert r"\| \*a\* \_b\_ \<i\>" in files["table1.md"]
+    assert r"\input" not in files["table1.tex"]
+    assert pd.read_csv(tmp_path / "table1.csv").label[0] == f"'{HOSTILE}"
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
+@pytest.mark.parametrize("name", ["table1", "table1-vs-paper"])
+def test_latex_compiles(tmp_path, name):
+    hostile_report(tmp_path)
+    subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name], cwd=tmp_path, check=True)
+    assert (tmp_path / f"{name}.pdf").exists()
+
+
+def test_subgraph_measures():
+    motif = torch.tensor([1, 1, 2, 2, 0, 0, 0, 0])
+    path = {"x": torch.zeros(9, 1), "edge_index": torch.stack([torch.arange(8), torch.arange(1, 9)])}
+    truth = TrueSubgraphs(GraphSet.from_graphs([path | {"edge_gt": motif > 0, "edge_motif": motif}]), ratio=0.5)
+    perfect, partial = -torch.arange(8.0), torch.tensor([8.0, 7, 6, 1, 5, 2, 3, 4])
+    assert truth.measure(perfect) == {"edge_auc": 100, "edge_precision": 100, "both_motifs": 100, "one_motif": 0}
+    assert truth.measure(partial) == {"edge_auc": 75, "edge_precision": 75, "both_motifs": 0, "one_motif": 100}
+    assert truth.overlap([perfect, partial]) == pytest.approx({"overlap": 60, "true_overlap": 75})
+
+
+def test_compare_says_ahead_or_behind_only_beyond_noise(tmp_path):
+    report(tmp_path, FULL)
+    options = ["--methods", "ciga", "irm", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--out", tmp_path]
+    table = cells(run("compare", "erm", *options).out)
+    assert [cell.partition(" (")[0] for cell in table["CIGA"][:2]] == ["**behind -61.00", "+2.00"]
+    assert table["IRM"][1].startswith("**ahead +60.00")
+
+
+def test_a_short_cell_is_never_the_best_and_its_jobs_are_named(tmp_path):
+    files = report(tmp_path, FULL | {"erm": [[99, 98], [61, 62, 63]]})
+    table = cells(files["table1.md"])
+    assert table["ERM"][::2] == ["98.50 ± 0.71 (n=2)", "80.25 †"]
+    assert table["CIGA"][0] == "**81.00 ± 1.00**"
+    assert cells(files["table1-uncertainty.md"])["CIGA"][0] == "best"
+    assert "ERM on spmotif-0.9 (seed 3)" in files["table1.md"]
+
+
+def capped_table(folder):
+    (folder / "t.toml").write_text(
+        'rows = ["ciga", "irm", {method = "erm", label = "ERM", settings = {max_train = 500, max_eval = 50}}]'
+    )
+    return find_tables(str(folder / "t.toml"))[0]
+
+
+def test_one_rows_caps_are_not_given_as_everyones(tmp_path):
+    text = report(tmp_path, FULL, table=capped_table(tmp_path))["t.md"]
+    assert "all training graphs, but at most 500 training graphs for ERM;" in text
+    assert cells(text)["ERM"][1] == "62.00 ± 1.00 ‡"
+    assert cells(text)["CIGA"][1] == "**60.00 ± 10.00**"
+
+
+def test_rows_with_different_test_graphs_are_not_tested(tmp_path):
+    report(tmp_path, FULL, table=capped_table(tmp_path))
+    options = ["--table", tmp_path / "t.toml", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--profile", "paper"]
+    table = cells(run("compare", "ciga", *options, "--out", tmp_path).out)
+    assert table["ERM"] == ["other test graphs"] * 3
+    assert table["IRM"][0].startswith("**ahead")
+
+
+def test_the_caption_says_whose_environments_are_coin_flips(tmp_path):
+    text = report(tmp_path, FULL | {"eiil": FULL["irm"], "vrex": FULL["irm"]})["table1.md"]
+    assert "random coin flips, not the true ones, for IRM, V-REx." in text
