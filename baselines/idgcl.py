@@ -35,8 +35,8 @@ class IDGCLSettings(Settings):
 def log_agreement(z: Tensor, other: Tensor, temperature: float) -> Tensor:
     """log p̂_ik = φ(z_ik, z'_ik) − log Σ_{j≠i} exp φ(z_ik, z'_jk), with φ = cosine/τ: 2 × [K, B, d] -> [K, B]."""
     phi = F.normalize(z, dim=2) @ F.normalize(other, dim=2).mT / temperature
-    own = torch.eye(z.size(1), dtype=torch.bool, device=z.device)
-    return phi.diagonal(dim1=1, dim2=2) - phi.masked_fill(own, -torch.inf).logsumexp(2)
+    is_same = torch.eye(z.size(1), dtype=torch.bool, device=z.device)
+    return phi.diagonal(dim1=1, dim2=2) - phi.masked_fill(is_same, -torch.inf).logsumexp(2)
 
 
 def log_prior(z: Tensor, prototypes: Tensor, temperature: float) -> Tensor:
@@ -68,9 +68,9 @@ class Channels(nn.Module):
 
     def __init__(self, backbone: Backbone, count: int, width: int) -> None:
         super().__init__()
-        own = replace(backbone, inputs=backbone.width, depth=1, width=width)
+        channel = replace(backbone, inputs=backbone.width, depth=1, width=width)
         self.shared = Encoder(backbone)
-        self.own = nn.ModuleList(Encoder(own) for _ in range(count))
+        self.own = nn.ModuleList(Encoder(channel) for _ in range(count))
         self.projections = nn.ModuleList(MLP(width, width, width) for _ in range(count))
 
     def forward(self, graphs: Graphs) -> Tensor:

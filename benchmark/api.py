@@ -45,12 +45,12 @@ def run_table(
     experiment = Experiment.of(str(table), choices, Path(out), files, _listed(reuse), device, workers, None)
     experiment.require_out()
     experiment.require_own_files()
-    orders = experiment.missing(experiment.needs)
-    failed = experiment.runner.run(orders) if orders else 0
+    requests = experiment.missing(experiment.needs)
+    failed = experiment.scheduler.run(requests) if requests else 0
     experiment.remember()
     results = pd.concat([experiment.report(plan).results for plan in experiment.plans], ignore_index=True)
     if failed:
-        raise RuntimeError(f"{failed} of {len(orders)} jobs failed. Their logs and the other records are in {out}.")
+        raise RuntimeError(f"{failed} of {len(requests)} jobs failed. Their logs and the other records are in {out}.")
     return results.drop(columns=INTERNAL)
 
 
@@ -60,7 +60,7 @@ def load_records(folder: str | Path = DEFAULT_OUT) -> pd.DataFrame:
         {"trainer": record["trainer"], "readout": name, "dataset": record["dataset"]["name"], "seed": record["seed"]}
         | {measure: value for measure, value in result.items() if measure not in ("version", "members")}
         | {"seconds": record["seconds"], "key": record["key"]}
-        | {setting: value for own in record["settings"] for setting, value in own.items()}
+        | {setting: value for part in record["settings"] for setting, value in part.items()}
         for _, record in all_records(find_reusable(str(folder)))
         for name, result in record["readouts"].items()
     )

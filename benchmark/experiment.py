@@ -14,8 +14,8 @@ from . import plugins
 from .apply import examples
 from .apply.choice import remember_table
 from .execution.hardware import default_workers, find_devices
-from .execution.one_job import Context, Order
-from .execution.scheduler import Runner
+from .execution.one_job import Context, JobRequest
+from .execution.scheduler import Scheduler
 from .execution.slurm import check_options
 from .outputs import replacing
 from .planning.job import Job
@@ -40,7 +40,7 @@ class Report:
 @dataclass(frozen=True)
 class Experiment:
     plans: list[Plan]
-    runner: Runner
+    scheduler: Scheduler
 
     @classmethod
     def of(
@@ -57,29 +57,31 @@ class Experiment:
         """Unless rows are chosen, the methods of the plug-in files join the table."""
         plugins.load(plugin_files)
         if not choices.methods:
-            choices = replace(choices, add=[*choices.add, *plugins.trainers_in(plugin_files)])
+            choices = replace(choices, add=[*choices.add, *plugins.trainable_in(plugin_files)])
         plans = [make_plan(each, choices) for each in find_tables(table)]
         store = Store(out.absolute(), [find_reusable(name) for name in reuse])
         for plan in plans:
             if plan.table.figure == "graphs":
                 examples.require_drawable(plan)
                 if not examples.stored(plan, store):  # records alone cannot be drawn
-                    store = replace(store, reuse=[own for own in store.reuse if any(own.glob("records/*/*.pt"))])
+                    store = replace(
+                        store, reuse=[folder for folder in store.reuse if any(folder.glob("records/*/*.pt"))]
+                    )
         context = Context(store, tuple(path.resolve() for path in plugin_files), device)
         if slurm is not None:
             check_options(slurm)
             find_devices(device, present=False)
-            return cls(plans, Runner(context, ["cpu"], 1, slurm))
+            return cls(plans, Scheduler(context, ["cpu"], 1, slurm))
         devices = find_devices(device)
-        return cls(plans, Runner(context, devices, default_workers(devices) if workers is None else workers))
+        return cls(plans, Scheduler(context, devices, default_workers(devices) if workers is None else workers))
 
     @property
     def store(self) -> Store:
-        return self.runner.context.store
+        return self.scheduler.context.store
 
     @property
     def needs(self) -> list[tuple[Job, str]]:
-        return [(run.job, run.recipe.readout) for plan in self.plans for run in plan.runs]
+        return [(run.job, run.row_spec.readout) for plan in self.plans for run in plan.runs]
 
     def require_out(self) -> None:
         for folder in (self.store.out, self.store.out / "records"):
@@ -90,14 +92,14 @@ class Experiment:
             table_files(plan, self.store.out)
             splits_files(plan, self.store.out)
 
-    def missing(self, needs: Sequence[tuple[Job, str]]) -> list[Order]:
+    def missing(self, needs: Sequence[tuple[Job, str]]) -> list[JobRequest]:
         """What must be trained. Says why, where an earlier record no longer serves."""
-        orders = self.runner.missing(needs)
-        for reason in reasons_to_retrain([order.job for order in orders], self.store):
+        requests = self.scheduler.missing(needs)
+        for reason in reasons_to_retrain([request.job for request in requests], self.store):
             log.info("%s", reason)
         for plan in self.plans:
-            require_same_data(plan, self.store, [order.job for order in orders])
-        return orders
+            require_same_data(plan, self.store, [request.job for request in requests])
+        return requests
 
     def report(self, plan: Plan) -> Report:
         """Write the table's files. A table without a single run leaves an earlier one in place."""

@@ -65,10 +65,10 @@ def unload() -> None:
     importlib.invalidate_caches()
 
 
-def trainers_in(files: Iterable[Path]) -> list[str]:
+def trainable_in(files: Iterable[Path]) -> list[str]:
     """The methods and pools that these loaded files have registered."""
     paths = {file.resolve() for file in files}
-    return [entry.name for entry in registry.entries(*registry.TRAINERS) if file_of(entry.target) in paths]
+    return [entry.name for entry in registry.entries(*registry.TRAINABLE) if file_of(entry.target) in paths]
 
 
 def _was_edited(code: Code) -> bool:

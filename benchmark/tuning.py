@@ -8,9 +8,9 @@ from itertools import count, product
 from typing import Any
 
 from ..baselines.core.settings import grids
-from ..datasets import Request, Source
+from ..datasets import DataRequest, Source
 from ..datasets.storage.files import digest
-from .planning.job import Job, Recipe
+from .planning.job import Job, RowSpec
 from .planning.overrides import Override, make_job
 from .planning.plan import Plan
 from .planning.tuned import Effort, Pair
@@ -21,13 +21,13 @@ from .records.store import Store
 class Search:
     """One method on one data set. A method's plain pool uses the method's choice."""
 
-    recipe: Recipe
+    row_spec: RowSpec
     source: Source
     trials: list[tuple[dict[str, Any], Job]]
 
     def finished(self, store: Store) -> list[tuple[dict[str, Any], float]]:
         """The settings of each finished trial, and its validation score, turned so that more is better."""
-        readout, trials = self.recipe.readout, []
+        readout, trials = self.row_spec.readout, []
         for values, job in self.trials:
             if found := store.find(job, readout):
                 sign = 1 if found[1]["higher_is_better"] else -1
@@ -41,26 +41,28 @@ def tuning_seed(plan: Plan) -> int:
 
 def searches(plan: Plan, trials: int) -> Iterator[Search]:
     seed = tuning_seed(plan)
-    for (name, _), request in {(run.job.trainer.name, run.job.dataset): run.job.request for run in plan.runs}.items():
-        recipe = Recipe.named(name)
-        drawn = _draw(plan, recipe, request, trials)
-        jobs = [make_job(recipe, request, seed, plan.overrides + _as_overrides(values)) for values in drawn]
-        yield Search(recipe, request.source, list(zip(drawn, jobs, strict=True)))
+    for (name, _), request in {
+        (run.job.model_spec.name, run.job.dataset): run.job.data_request for run in plan.runs
+    }.items():
+        row_spec = RowSpec.named(name)
+        drawn = _draw(plan, row_spec, request, trials)
+        jobs = [make_job(row_spec, request, seed, plan.overrides + _as_overrides(values)) for values in drawn]
+        yield Search(row_spec, request.source, list(zip(drawn, jobs, strict=True)))
 
 
-def _draw(plan: Plan, recipe: Recipe, request: Request, trials: int) -> list[dict[str, Any]]:
+def _draw(plan: Plan, row_spec: RowSpec, request: DataRequest, trials: int) -> list[dict[str, Any]]:
     """Points of the grid in a fixed random order, with the defaults first. What the user has set is not searched."""
-    fixed = {override.name for override in plan.given if override.applies(recipe, request.source)}
+    fixed = {override.name for override in plan.given if override.applies(row_spec, request.source)}
     grid = {
         name: values
-        for cls in recipe.trainer.settings_classes
+        for cls in row_spec.model_spec.settings_classes
         for name, values in grids(cls, request.source.kind).items()
         if name not in fixed
     }
-    default = make_job(recipe, request, 0, plan.overrides)
+    default = make_job(row_spec, request, 0, plan.overrides)
     defaults = {name: (default.settings | default.pool_settings)[name] for name in grid}
     points = [dict(zip(grid, values, strict=True)) for values in product(*grid.values())]
-    return sorted(points, key=lambda point: (point != defaults, digest([recipe.name, point])))[:trials]
+    return sorted(points, key=lambda point: (point != defaults, digest([row_spec.name, point])))[:trials]
 
 
 def _as_overrides(values: dict[str, Any]) -> list[Override]:
@@ -74,5 +76,5 @@ def choices(plan: Plan, found: list[Search], store: Store) -> dict[Pair, tuple[d
     for search in found:
         if trials := search.finished(store):
             best = max(trials, key=lambda trial: trial[1])[0]  # the earliest on a tie
-            chosen[search.source.name, search.recipe.name] = best, Effort(len(trials), tuning_seed(plan), budget)
+            chosen[search.source.name, search.row_spec.name] = best, Effort(len(trials), tuning_seed(plan), budget)
     return chosen

@@ -2,7 +2,7 @@
 
 # The modules that are imported whole register their data sets.
 from . import dynamic, tu  # noqa: F401
-from .core.catalogue import Request, dataset_names, find_source, load_dataset, register_dataset
+from .core.catalogue import DataRequest, dataset_names, find_source, load_dataset, register_dataset
 from .core.dataset import Dataset, Problem
 from .core.errors import InputError
 from .core.graphs import GraphSet
@@ -17,13 +17,13 @@ from .user.pyg_graphs import from_graphs
 
 __all__ = [
     "Classification",
+    "DataRequest",
     "Dataset",
     "GraphSet",
     "InputError",
     "MultiLabel",
     "Problem",
     "Regression",
-    "Request",
     "Source",
     "Task",
     "dataset_names",

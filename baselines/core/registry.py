@@ -13,7 +13,7 @@ from .method import Method, Trainable
 
 T = TypeVar("T")
 Kind = Literal["method", "pool", "link method", "read-out", "row", "layer"]
-TRAINERS: tuple[Kind, ...] = ("method", "pool", "link method")
+TRAINABLE: tuple[Kind, ...] = ("method", "pool", "link method")
 
 
 @dataclass(frozen=True)
@@ -91,7 +91,7 @@ def find(name: str, *kinds: Kind) -> Entry:
 
 def lineage(cls: type) -> list[Entry]:
     """The entries of `cls` and of every registered class that it builds on."""
-    return [entry for entry in entries(*TRAINERS) if entry.target in cls.__mro__]
+    return [entry for entry in entries(*TRAINABLE) if entry.target in cls.__mro__]
 
 
 def registered_names() -> list[str]:

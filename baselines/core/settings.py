@@ -80,8 +80,8 @@ def names(cls: Any) -> list[str]:
 
 
 def grids(cls: Any, kind: str) -> dict[str, tuple[Any, ...]]:
-    own = {entry.name: entry.metadata["grid"] for entry in fields(cls) if entry.metadata.get("grid")}
-    return own | dict(getattr(cls, "preset_grids", {}).get(kind, {}))
+    declared = {entry.name: entry.metadata["grid"] for entry in fields(cls) if entry.metadata.get("grid")}
+    return declared | dict(getattr(cls, "preset_grids", {}).get(kind, {}))
 
 
 def resolve(cls: Any, given: Mapping[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ class History:
     """Who attends to whom: (u, t) to every (v, s) with s ≤ t and u, v linked in snapshot s. Rows are t·nodes + u."""
 
     def __init__(self, links: Sequence[Tensor], nodes: int) -> None:
-        edges = [torch.cat([own, own.flip(0)], 1) for own in links]
+        edges = [torch.cat([snapshot, snapshot.flip(0)], 1) for snapshot in links]
         pairs = torch.cat(
             [edges[s] + nodes * edges[s].new_tensor([[t], [s]]) for t in range(len(edges)) for s in range(t + 1)], 1
         )

@@ -51,8 +51,8 @@ class MixedLayer(nn.Module):
     def _attend(self, x: Tensor, messages: Tensor, target: Tensor) -> Tensor:
         for_message, for_target = self.attention
         asking = x @ for_target
-        own = F.leaky_relu(x @ for_message + asking, 0.2)
+        to_self = F.leaky_relu(x @ for_message + asking, 0.2)
         others = F.leaky_relu(messages @ for_message + asking.index_select(0, target), 0.2)
-        peak = own.detach().scatter_reduce(0, target, others.detach(), "amax")
-        own, others = (own - peak).exp().unsqueeze(1), (others - peak[target]).exp().unsqueeze(1)
-        return (own * x).index_add(0, target, others * messages) / own.index_add(0, target, others)
+        peak = to_self.detach().scatter_reduce(0, target, others.detach(), "amax")
+        to_self, others = (to_self - peak).exp().unsqueeze(1), (others - peak[target]).exp().unsqueeze(1)
+        return (to_self * x).index_add(0, target, others * messages) / to_self.index_add(0, target, others)

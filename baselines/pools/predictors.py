@@ -99,8 +99,8 @@ class Aggregate:
     hard: bool = False
 
     def __call__(self, batch: Batch) -> Prediction:
-        own: list[Any] = [member(batch).edge_scores for member in self.members]
-        scores = merge_scores(torch.stack(own), self.how)
+        members_scores: list[Any] = [member(batch).edge_scores for member in self.members]
+        scores = merge_scores(torch.stack(members_scores), self.how)
         predictions = torch.stack([member.given(batch, scores) for member in self.members])
         return Prediction(vote(predictions, self.hard, self.members[0].model.task), scores)
 

@@ -16,7 +16,7 @@ from ...baselines.core import registry
 from ...baselines.fingerprint_rf import FingerprintForest
 from ...datasets import InputError
 from ...datasets.storage.files import digest, write_text
-from ..planning.job import MEAN_MEMBER, SINGLE, Recipe
+from ..planning.job import MEAN_MEMBER, SINGLE, RowSpec
 from ..planning.plan import Plan
 from ..records.store import Record, Store, all_records, read_record
 
@@ -63,11 +63,11 @@ def remember_table(plans: Iterable[Plan], store: Store) -> None:
     runs = []
     for plan in plans:
         for run in plan.runs:
-            found = store.find(run.job, run.recipe.readout)
+            found = store.find(run.job, run.row_spec.readout)
             path = found[0] if found else store.path(run.job, ".json")
             if path.is_relative_to(store.out):
                 path = path.relative_to(store.out)
-            row = {"method": run.recipe.name, "trainer": run.job.trainer.name, "readout": run.recipe.readout}
+            row = {"method": run.row_spec.name, "trainer": run.job.model_spec.name, "readout": run.row_spec.readout}
             runs.append(row | {"dataset": run.job.dataset, "record": path.as_posix()})
     write_text(store.out / LAST_TABLE, json.dumps(runs))
 
@@ -92,32 +92,32 @@ def candidates(folder: Path) -> list[Candidate]:
 
 def choose(
     folder: Path, name: str | None, dataset: str | None, seed: int | None, explains: bool
-) -> tuple[Recipe, Path, Record, str]:
+) -> tuple[RowSpec, Path, Record, str]:
     """The model `name`, which is METHOD or METHOD@TRAINING, or else the row that validates best. Also says why."""
     every = candidates(folder)
     method, _, training = (name or "").lower().partition("@")
-    recipe = Recipe.named(method) if method else None
-    if recipe and recipe.readout == MEAN_MEMBER:
-        raise InputError(f"{method!r} is a mean of scores, and predicts nothing. Try {recipe.trainer.name}+ens.")
+    row_spec = RowSpec.named(method) if method else None
+    if row_spec and row_spec.readout == MEAN_MEMBER:
+        raise InputError(f"{method!r} is a mean of scores, and predicts nothing. Try {row_spec.model_spec.name}+ens.")
     if dataset:
         dataset = Path(dataset).name.partition("@")[0].lower()
     on_data = [candidate for candidate in every if dataset in (None, candidate.dataset)]
     matching = [
         candidate
         for candidate in on_data
-        if _serves(candidate, recipe) and training in ("", candidate.training) and seed in (None, *candidate.runs)
+        if _serves(candidate, row_spec) and training in ("", candidate.training) and seed in (None, *candidate.runs)
     ]
     if not training and not any(candidate.in_last_table for candidate in matching):
-        matching = _stand_ins(matching, on_data, _last_table(folder), recipe, dataset)
+        matching = _stand_ins(matching, on_data, _last_table(folder), row_spec, dataset)
     elif not training:
         matching = [candidate for candidate in matching if candidate.in_last_table]
-    if explains and recipe is None:
-        matching = [each for each in matching if can_explain(Recipe.named(each.method).trainer.method)]
+    if explains and row_spec is None:
+        matching = [each for each in matching if can_explain(RowSpec.named(each.method).model_spec.method)]
     if not matching:
         wanted = f"run of {name}" if name else "model that gives edge weights" if explains else "model"
         raise InputError(f"{folder} has no such {wanted} in its last table. {_offer(every)}")
 
-    if recipe:
+    if row_spec:
         _require_one({candidate.training for candidate in matching}, matching, folder)
         chosen, reason = matching[0], ""
     else:
@@ -134,7 +134,7 @@ def choose(
         )
     if seed is None:
         seed = min(chosen.runs.keys() - {TUNING_SEED} or chosen.runs)
-    return recipe or Recipe.named(chosen.method), *chosen.runs[seed], reason
+    return row_spec or RowSpec.named(chosen.method), *chosen.runs[seed], reason
 
 
 def can_explain(method: type) -> bool:
@@ -182,31 +182,34 @@ def _scored_on(candidate: Candidate) -> str:
 
 def _usual_row(record: Record) -> tuple[str, str]:
     """The row and read-out under which a record that is in no table is listed."""
-    trainer = record["trainer"]
+    model_spec = record["trainer"]
     if SINGLE in record["readouts"]:
-        return trainer, SINGLE
+        return model_spec, SINGLE
     pools = {entry.name: entry.target.readout for entry in registry.entries("pool")}
-    if pools.get(trainer) in record["readouts"]:
-        return trainer, pools[trainer]
-    return f"{trainer}+ens", "ens"
+    if pools.get(model_spec) in record["readouts"]:
+        return model_spec, pools[model_spec]
+    return f"{model_spec}+ens", "ens"
 
 
-def _serves(candidate: Candidate, recipe: Recipe | None) -> bool:
-    if recipe is None:
+def _serves(candidate: Candidate, row_spec: RowSpec | None) -> bool:
+    if row_spec is None:
         return candidate.readout != MEAN_MEMBER and candidate.record.get("procedure", "splits") == "splits"
-    return candidate.record["trainer"] == recipe.trainer.name and recipe.readout in candidate.record["readouts"]
+    return candidate.record["trainer"] == row_spec.model_spec.name and row_spec.readout in candidate.record["readouts"]
 
 
 def _stand_ins(
     matching: list[Candidate],
     on_data: list[Candidate],
     table: list[dict[str, str]],
-    recipe: Recipe | None,
+    row_spec: RowSpec | None,
     dataset: str | None,
 ) -> list[Candidate]:
     """The models from before the last table that may answer: none where that table says something else."""
     for run in table:
-        is_same_row = recipe is None or (run["trainer"], run["readout"]) == (recipe.trainer.name, recipe.readout)
+        is_same_row = row_spec is None or (run["trainer"], run["readout"]) == (
+            row_spec.model_spec.name,
+            row_spec.readout,
+        )
         if is_same_row and dataset in (None, run["dataset"]):
             return []
     latest = {candidate.dataset: candidate.record["dataset"] for candidate in on_data if candidate.in_last_table}

@@ -22,8 +22,10 @@ def require_drawable(plan: Plan) -> None:
     if len(plan.seeds) > 1 or [column.kind for column in plan.columns] != ["motif"]:
         raise InputError(f"{plan.table.name} draws one seed on one motif set. Give just one of each.")
     for run in plan.runs:
-        if not issubclass(run.job.trainer.method, SubgraphMethod) or run.recipe.readout == MEAN_MEMBER:
-            raise InputError(f"{run.recipe.name} gives no edge weights to draw. Choose another, such as ciga or gsat.")
+        if not issubclass(run.job.model_spec.method, SubgraphMethod) or run.row_spec.readout == MEAN_MEMBER:
+            raise InputError(
+                f"{run.row_spec.name} gives no edge weights to draw. Choose another, such as ciga or gsat."
+            )
 
 
 def stored(plan: Plan, store: Store) -> Examples | None:
@@ -53,16 +55,19 @@ def choose(graphs: GraphSet) -> list[int]:
 
 
 def _runs(plan: Plan) -> list[list[Any]]:
-    entries = (run.job.trainer.readouts.get(run.recipe.readout) for run in plan.runs)
-    return [[run.job.key, run.recipe.readout, own and own.version] for run, own in zip(plan.runs, entries, strict=True)]
+    entries = (run.job.model_spec.readouts.get(run.row_spec.readout) for run in plan.runs)
+    return [
+        [run.job.key, run.row_spec.readout, entry and entry.version]
+        for run, entry in zip(plan.runs, entries, strict=True)
+    ]
 
 
 def _from_weights(plan: Plan, store: Store) -> Examples | None:
     models = []
     for run in plan.runs:
-        if not (found := store.find(run.job, run.recipe.readout)):
+        if not (found := store.find(run.job, run.row_spec.readout)):
             return None
-        models.append(rebuild(run.recipe, *found, "cpu"))
+        models.append(rebuild(run.row_spec, *found, "cpu"))
     test, graphs = plan.runs[0].job.load_data().test, []
     for number in choose(test):
         one = test.select([number])

@@ -57,7 +57,7 @@ def read_inputs(
         data = source.load()
         rows = list(range(len(data.test)))
         if data.test.y.is_floating_point():
-            header, labels = list(data.class_names), [[f"{own:g}" for own in y] for y in data.test.y.tolist()]
+            header, labels = list(data.class_names), [[f"{value:g}" for value in y] for y in data.test.y.tolist()]
         else:
             header, labels = ["label"], [[data.class_names[y]] for y in data.test.y.tolist()]
         chunk = Chunk(rows, labels, [""] * len(rows), data.test, rows, {}, [])

@@ -18,7 +18,7 @@ from ...baselines.pools import Average, Member, Predictor, TrainedPool
 from ...datasets import Classification, GraphSet, InputError, Problem
 from ...datasets.core.tasks import TASKS
 from ...datasets.user.pyg_graphs import pack
-from ..planning.job import SINGLE, Recipe
+from ..planning.job import SINGLE, RowSpec
 from ..planning.profiles import DEFAULT_OUT
 from ..plugins import load as load_plugins
 from ..records import first_release
@@ -117,8 +117,8 @@ def load_model(
         explains: whether a default `method` must be one that gives edge weights.
     """
     load_plugins(map(Path, [plugins] if isinstance(plugins, str | Path) else plugins))
-    recipe, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
-    model = rebuild(recipe, path, record, device)
+    row_spec, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
+    model = rebuild(row_spec, path, record, device)
     if reason:
         log.info("%s", reason)
     log.info("Using %s (%s). %s", model.name, path.name, _origin(record, model))
@@ -141,16 +141,16 @@ def _origin(record: Record, model: Model) -> str:
     return " ".join(sentences)
 
 
-def _require_same_code(recipe: Recipe, path: Path, record: Record) -> None:
+def _require_same_code(row_spec: RowSpec, path: Path, record: Record) -> None:
     layer, versions = record["settings"][0]["layer"], dict(record["versions"])
     if layer not in LAYERS:
         raise InputError(
             f"{path.name} was trained with the layer {layer!r}. Give the file that registers it to --plugin."
         )
-    parts = recipe.trainer.parts(layer)
-    if recipe.readout != SINGLE:
-        parts.append(readout := recipe.trainer.readouts[recipe.readout])
-        versions[readout.name] = record["readouts"][recipe.readout]["version"]
+    parts = row_spec.model_spec.parts(layer)
+    if row_spec.readout != SINGLE:
+        parts.append(readout := row_spec.model_spec.readouts[row_spec.readout])
+        versions[readout.name] = record["readouts"][row_spec.readout]["version"]
     for part in parts:
         is_from_first_release = "code" not in record and versions.get(part.name) == first_release.version(part)
         if versions.get(part.name) != part.version and not is_from_first_release:
@@ -170,32 +170,32 @@ def _saved(path: Path) -> dict[str, Any]:
     return content
 
 
-def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
+def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model:
     if (procedure := record.get("procedure", "splits")) != "splits":
         raise InputError(f"{path.name} is a run of the {procedure} procedure, which labels no graph. Choose another.")
-    _require_same_code(recipe, path, record)
+    _require_same_code(row_spec, path, record)
     weights, reading = (_saved(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
 
     kind, task = reading["task"]
     problem = Problem(task=TASKS[kind](**task), **reading["problem"])
-    settings = restored(settings_class(recipe.trainer.method), reading["settings"])
+    settings = restored(settings_class(row_spec.model_spec.method), reading["settings"])
 
     def member(index: int, state: dict[str, Tensor]) -> Member:
-        model = recipe.trainer.method(settings, problem).to(device)
+        model = row_spec.model_spec.method(settings, problem).to(device)
         model.load_state_dict(state)
         return Member(index, model)
 
     members = tuple(member(index, state) for index, state in enumerate(weights["trained"]["weights"]))
     predictor: Predictor = members[0]
-    if recipe.readout != SINGLE:
-        saved = reading["readouts"][recipe.readout]
+    if row_spec.readout != SINGLE:
+        saved = reading["readouts"][row_spec.readout]
         merits = iter(saved["merits"])  # told the same validation scores, a read-out makes the same choices
-        predictor = recipe.trainer.readouts[recipe.readout].target(
+        predictor = row_spec.model_spec.readouts[row_spec.readout].target(
             TrainedPool(members, lambda _: next(merits), _no_data)
         )
         if isinstance(predictor, Average) and saved["averaged"]:
             vars(predictor)["averaged"] = member(-1, saved["averaged"])
-    name = f"{recipe.name} on {record['dataset']['name']}, seed {record['seed']}"
+    name = f"{row_spec.name} on {record['dataset']['name']}, seed {record['seed']}"
     return Model(
         name=name,
         predictor=predictor,
@@ -203,7 +203,7 @@ def rebuild(recipe: Recipe, path: Path, record: Record, device: str) -> Model:
         problem=problem,
         classes=reading["classes"],
         device=device,
-        cutoffs=record.get("details", {}).get(recipe.readout, {}).get("cutoffs", ()),
+        cutoffs=record.get("details", {}).get(row_spec.readout, {}).get("cutoffs", ()),
         standardised=reading.get("standardised", False),
         fingerprints=reading.get("fingerprints"),
     )

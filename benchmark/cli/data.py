@@ -4,7 +4,7 @@ from argparse import Namespace
 
 from tabulate import tabulate
 
-from ...datasets import Classification, Dataset, InputError, Regression, Request, Source, dataset_names
+from ...datasets import Classification, DataRequest, Dataset, InputError, Regression, Source, dataset_names
 from ...datasets.text.vectors import bert_on
 from .. import plugins
 from ..execution.hardware import find_devices
@@ -22,7 +22,7 @@ def data(args: Namespace) -> int:
         raise InputError(f"Say which data set to {action}, such as ec50-assay, or 'all'.")
     if names in ([], ["all"]):
         names = list(dict.fromkeys(name for table in find_tables("all") for name in table.datasets))
-    requests = [Request(name, args.data_dir, data_options(args)) for name in names]
+    requests = [DataRequest(name, args.data_dir, data_options(args)) for name in names]
     if action == "list":
         sources = [request.declared for request in requests]
         print(tabulate([(s.name, _status(s), s.provenance.status) for s in sources], ["Data set", "Status", "Data"]))

@@ -12,18 +12,18 @@ from ...baselines.core.settings import names
 from ...baselines.nn import LAYERS
 from ...datasets import dataset_names
 from .. import plugins
-from ..planning.job import MEAN_MEMBER, Recipe
+from ..planning.job import MEAN_MEMBER, RowSpec
 from ..planning.profiles import PROFILES
 from ..planning.table import built_in_names, figure_names
 
 
 def show(args: Namespace) -> int:
     plugins.load(args.plugin)
-    trainers = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
+    model_specs = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
     of_links = sorted(registry.entries("link method"), key=lambda entry: entry.name)
     sections = {
         "Methods and pools, with their own settings (a data set may change the defaults)": [
-            (entry.name, f"{entry.summary}\n{_own_settings(entry.name, names(Settings))}") for entry in trainers
+            (entry.name, f"{entry.summary}\n{_own_settings(entry.name, names(Settings))}") for entry in model_specs
         ],
         "Methods for links over time, with all their settings": [
             (entry.name, f"{entry.summary}\n{_own_settings(entry.name, ())}") for entry in of_links
@@ -47,5 +47,5 @@ def show(args: Namespace) -> int:
 
 
 def _own_settings(name: str, common: Collection[str]) -> str:
-    own = [entry for cls in Recipe.named(name).trainer.settings_classes for entry in fields(cls)]
-    return " ".join(f"{entry.name}={entry.default}" for entry in own if entry.name not in common)
+    declared = [entry for cls in RowSpec.named(name).model_spec.settings_classes for entry in fields(cls)]
+    return " ".join(f"{entry.name}={entry.default}" for entry in declared if entry.name not in common)

@@ -9,7 +9,7 @@ from ...datasets.storage.files import require_writable
 from ..execution.slurm import require_slurm
 from ..experiment import Experiment
 from ..planning import tuned
-from ..planning.job import Job, Recipe
+from ..planning.job import Job, RowSpec
 from ..planning.plan import Choices, Plan
 from ..planning.profiles import DEFAULT_TRIALS
 from ..records.freshness import require_same_data
@@ -44,7 +44,7 @@ def make(args: Namespace) -> int:
 
 def compare(args: Namespace) -> int:
     experiment = _experiment(args, [args.name, *args.add])
-    name = Recipe.named(args.name).name
+    name = RowSpec.named(args.name).name
     for plan in experiment.plans:
         require_same_data(plan, experiment.store)
         results = collect(plan, experiment.store)
@@ -79,16 +79,16 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
 def _train(args: Namespace, experiment: Experiment, needs: Sequence[tuple[Job, str]]) -> int:
     if args.report_only:
         return 0
-    runner, profile = experiment.runner, experiment.plans[0].profile
-    orders = experiment.missing(needs)
-    total, models = len({job.key for job, _ in needs}), sum(order.job.members for order in orders)
-    message = f"Profile {profile}: {len(orders)} of {total} jobs to train ({models} models)."
-    if orders and profile == "paper":
+    scheduler, profile = experiment.scheduler, experiment.plans[0].profile
+    requests = experiment.missing(needs)
+    total, models = len({job.key for job, _ in needs}), sum(request.job.members for request in requests)
+    message = f"Profile {profile}: {len(requests)} of {total} jobs to train ({models} models)."
+    if requests and profile == "paper":
         message += " A whole table takes hours on a CPU; --profile quick takes minutes."
     print(message, file=sys.stdout if args.dry_run else sys.stderr, flush=True)
-    if orders and args.dry_run:
-        print(runner.forecast(orders))
-    return runner.run(orders) if orders and not args.dry_run else 0
+    if requests and args.dry_run:
+        print(scheduler.forecast(requests))
+    return scheduler.run(requests) if requests and not args.dry_run else 0
 
 
 def _report(experiment: Experiment, plan: Plan) -> bool:
@@ -114,12 +114,12 @@ def _tune(args: Namespace, experiment: Experiment) -> int:
     (plan,), trials, store = experiment.plans, args.trials or DEFAULT_TRIALS, experiment.store
     tuned.require_ours(store.out)
     found = list(searches(plan, trials))
-    needs = [(job, search.recipe.readout) for search in found for _, job in search.trials]
+    needs = [(job, search.row_spec.readout) for search in found for _, job in search.trials]
     _train(args, experiment, needs)
     if args.dry_run:
         return 0
     path = tuned.add_choices(store.out, choices(plan, found, store))
     print(f"Wrote {path}. To make the table with it, replace --tune by --settings {path}")
-    if lacking := len(experiment.runner.missing(needs)):
+    if lacking := len(experiment.scheduler.missing(needs)):
         print(f"{lacking} of {len(needs)} trials have no record; the choices rest on the others.", file=sys.stderr)
     return int(lacking > 0)

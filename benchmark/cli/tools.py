@@ -12,9 +12,9 @@ from ..tools import contracts
 
 def check(args: Namespace) -> int:
     plugins.load([args.file])
-    if not (names := plugins.trainers_in([args.file])):
+    if not (names := plugins.trainable_in([args.file])):
         raise InputError(f'{str(args.file)!r} registers no method or pool. Put @register("name") above your class.')
-    if of_links := [name for name in names if registry.find(name, *registry.TRAINERS).kind == "link method"]:
+    if of_links := [name for name in names if registry.find(name, *registry.TRAINABLE).kind == "link method"]:
         raise InputError(
             f"The contracts are for methods on graphs. Try {of_links[0]} with --table dida --profile smoke."
         )

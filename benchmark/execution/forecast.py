@@ -3,17 +3,17 @@
 from ...datasets.storage.files import digest
 from ..planning.job import Job
 from ..training.procedures import PROCEDURES
-from .one_job import Context, Order, Report, kernels_for
+from .one_job import Context, JobRequest, OnProgress, kernels_for
 
 
 def kind_of(job: Job) -> str:
     """Jobs of one kind differ only in their seed and in the amount of their data."""
-    return digest([job.trainer.name, job.settings, job.pool_settings, job.source.kind])
+    return digest([job.model_spec.name, job.settings, job.pool_settings, job.source.kind])
 
 
-def seconds_per_node(order: Order, context: Context, report: Report) -> float:
+def seconds_per_node(request: JobRequest, context: Context, on_progress: OnProgress) -> float:
     """The job's time in training and validation, divided by the nodes of its training graphs."""
-    job, data = order.job, order.job.load_data()
+    job, data = request.job, request.job.load_data()
     with kernels_for(job):
         seconds = PROCEDURES[job.source.procedure].forecast(job, data, context.device)
     return seconds / int(data.train.node_counts.sum())

@@ -15,7 +15,7 @@ from ..records.store import FORMAT, Record, Store
 from ..records.tensor_files import load, save
 from ..training.loop import Trained
 from ..training.procedures import PROCEDURES
-from ..training.procedures.procedure import Report
+from ..training.procedures.procedure import OnProgress
 from .hardware import describe
 
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
@@ -31,7 +31,7 @@ class Context:
 
 
 @dataclass(frozen=True)
-class Order:
+class JobRequest:
     job: Job
     readouts: frozenset[str]  # those that are waited for
 
@@ -43,25 +43,25 @@ def kernels_for(job: Job) -> AbstractContextManager[None]:
     return reference_kernels(not job.settings.get("fast", True))
 
 
-def fulfil(order: Order, context: Context, report: Report) -> None:
+def run_job(request: JobRequest, context: Context, on_progress: OnProgress) -> None:
     """Write the job's record. Saved weights are read out again, not retrained."""
-    job, store = order.job, context.store
+    job, store = request.job, context.store
     if replace(job).identity != job.identity:  # the copy works it out afresh, from this process's files
         raise InputError("The data or the method's file changed during the run. Run the command again.")
     lock = store.out / ".locks" / job.key
     lock.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(lock), kernels_for(job):
         store.set_aside_damage(job)
-        if order.is_done(store):  # by another run that shares the folder
+        if request.is_done(store):  # by another run that shares the folder
             return
         data = job.load_data()
-        trained, made_with = _saved_weights(job, store) or _train(job, data, context, report)
+        trained, made_with = _saved_weights(job, store) or _train(job, data, context, on_progress)
         scored = PROCEDURES[job.source.procedure].score(job, data, context.device, trained)
         save(store.path(job, ".predictions.pt"), scored.predictions)
         if scored.for_predicting:
             save(store.path(job, ".readouts.pt"), scored.for_predicting)
         members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
-        notes = [*data.notes, job.trainer.method.departure(data.task)]
+        notes = [*data.notes, job.model_spec.method.departure(data.task)]
         record = {
             "format": FORMAT,
             "key": job.key,
@@ -83,9 +83,9 @@ def fulfil(order: Order, context: Context, report: Report) -> None:
         store.discard(job, ".failed.log", ".checkpoint", ".partial")
 
 
-def _train(job: Job, data: Dataset, context: Context, report: Report) -> tuple[Trained, Record]:
+def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -> tuple[Trained, Record]:
     store, device = context.store, context.device
-    trained = PROCEDURES[job.source.procedure].train(job, data, device, report, store.path(job, ""))
+    trained = PROCEDURES[job.source.procedure].train(job, data, device, on_progress, store.path(job, ""))
     made_with = {
         "software": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         "device": device.partition(":")[0],

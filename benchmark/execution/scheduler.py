@@ -20,7 +20,7 @@ from ...datasets.text.vectors import bert_on
 from ..planning.job import Job
 from ..training.loop import require_suitable
 from .forecast import kind_of, seconds_per_node
-from .one_job import Context, Order, fulfil
+from .one_job import Context, JobRequest, run_job
 from .slurm import Cluster, describe_requests
 from .workers import Workers
 
@@ -32,46 +32,46 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Runner:
+class Scheduler:
     context: Context
     devices: list[str]
     workers: int
     slurm: Mapping[str, str] | None = None
 
-    def missing(self, needs: Iterable[tuple[Job, str]]) -> list[Order]:
+    def missing(self, needs: Iterable[tuple[Job, str]]) -> list[JobRequest]:
         """An order for each job whose record lacks a read-out that is needed."""
         jobs, readouts = {}, defaultdict(set)
         for job, readout in needs:
             jobs[job.key] = job
             readouts[job.key].add(readout)
-        orders = [Order(job, frozenset(readouts[key])) for key, job in jobs.items()]
-        return [order for order in orders if not order.is_done(self.context.store)]
+        requests = [JobRequest(job, frozenset(readouts[key])) for key, job in jobs.items()]
+        return [request for request in requests if not request.is_done(self.context.store)]
 
-    def forecast(self, orders: Sequence[Order]) -> str:
-        nodes = self._prepare_data(orders)
+    def forecast(self, requests: Sequence[JobRequest]) -> str:
+        nodes = self._prepare_data(requests)
         with self._start() as workers:
-            estimate = self._describe(orders, self._measure(workers, orders, nodes))
-        return estimate if self.slurm is None else f"{estimate}\n{describe_requests(self.slurm, len(orders))}"
+            estimate = self._describe(requests, self._measure(workers, requests, nodes))
+        return estimate if self.slurm is None else f"{estimate}\n{describe_requests(self.slurm, len(requests))}"
 
-    def run(self, orders: Sequence[Order]) -> int:
+    def run(self, requests: Sequence[JobRequest]) -> int:
         """Seed by seed, and within a seed the longest job first. Returns how many failed."""
-        nodes = self._prepare_data(orders)
-        costs = {o.job.key: float(nodes[o.job.key] * o.job.settings["epochs"] * o.job.members) for o in orders}
+        nodes = self._prepare_data(requests)
+        costs = {o.job.key: float(nodes[o.job.key] * o.job.settings["epochs"] * o.job.members) for o in requests}
         if self.slurm is not None:
-            return self._train(Cluster(self.slurm, self.context), _in_turn(orders, costs), costs)
+            return self._train(Cluster(self.slurm, self.context), _in_turn(requests, costs), costs)
         with self._start() as workers:
             if sum(costs.values()) > WORTH_MEASURING:
-                costs = self._measure(workers, orders, nodes)
-                log.info("%s", self._describe(orders, costs))
-            return self._train(workers, _in_turn(orders, costs), costs)
+                costs = self._measure(workers, requests, nodes)
+                log.info("%s", self._describe(requests, costs))
+            return self._train(workers, _in_turn(requests, costs), costs)
 
     def _start(self) -> Workers:
         return Workers(self.workers, self.devices, self.context)
 
-    def _prepare_data(self, orders: Sequence[Order]) -> dict[str, int]:
+    def _prepare_data(self, requests: Sequence[JobRequest]) -> dict[str, int]:
         """Build and check all data before any training. Returns the nodes in each job's training graphs."""
         sizes, notes, errors = {}, list[str](), []
-        for _, group in groupby(sorted((order.job for order in orders), key=_dataset), _dataset):
+        for _, group in groupby(sorted((request.job for request in requests), key=_dataset), _dataset):
             jobs = list(group)
             try:
                 for job in jobs:
@@ -93,46 +93,46 @@ class Runner:
             raise InputError("\n".join(errors))
         return sizes
 
-    def _measure(self, workers: Workers, orders: Sequence[Order], nodes: dict[str, int]) -> dict[str, float]:
+    def _measure(self, workers: Workers, requests: Sequence[JobRequest], nodes: dict[str, int]) -> dict[str, float]:
         """Seconds for each job. A job that cannot be measured will fail when it is trained, and say why then."""
-        samples = list({kind_of(order.job): order for order in orders}.values())
-        samples.sort(key=lambda order: order.job.dataset)
+        samples = list({kind_of(request.job): request for request in requests}.values())
+        samples.sort(key=lambda request: request.job.dataset)
         outcomes = tqdm(workers.map(seconds_per_node, samples), "Timing", len(samples), leave=False, disable=None)
-        rates = {kind_of(outcome.order.job): outcome.value or 0.0 for outcome in outcomes}
-        return {order.job.key: rates[kind_of(order.job)] * nodes[order.job.key] or 1.0 for order in orders}
+        rates = {kind_of(outcome.request.job): outcome.value or 0.0 for outcome in outcomes}
+        return {request.job.key: rates[kind_of(request.job)] * nodes[request.job.key] or 1.0 for request in requests}
 
-    def _describe(self, orders: Sequence[Order], seconds: dict[str, float]) -> str:
+    def _describe(self, requests: Sequence[JobRequest], seconds: dict[str, float]) -> str:
         ends = [0.0] * max(self.workers, 1)
-        for order in _in_turn(orders, seconds):
-            heapq.heapreplace(ends, ends[0] + seconds[order.job.key])
+        for request in _in_turn(requests, seconds):
+            heapq.heapreplace(ends, ends[0] + seconds[request.job.key])
         return (
             f"Measured on this machine, that is about {_duration(max(ends))} with {len(ends)} "
             f"worker{'s' * (len(ends) > 1)} on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
         )
 
-    def _train(self, workers: Workers | Cluster, orders: Sequence[Order], costs: dict[str, float]) -> int:
+    def _train(self, workers: Workers | Cluster, requests: Sequence[JobRequest], costs: dict[str, float]) -> int:
         done: dict[str, float] = defaultdict(float)
         failed = 0
         with tqdm(
             total=sum(costs.values()),
-            desc=f"0/{len(orders)} jobs",
+            desc=f"0/{len(requests)} jobs",
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
             smoothing=0,
             miniters=0,
             mininterval=0.5 if sys.stderr.isatty() else LOG_INTERVAL,
         ) as bar:
 
-            def advance(order: Order, share: float) -> None:
-                key = order.job.key
+            def advance(request: JobRequest, share: float) -> None:
+                key = request.job.key
                 bar.update(min((share - done[key]) * costs[key], bar.total - bar.n))
                 done[key] = share
 
-            for count, outcome in enumerate(workers.map(fulfil, orders, advance), 1):
-                bar.set_description_str(f"{count}/{len(orders)} jobs", refresh=False)
-                advance(outcome.order, 1.0)
+            for count, outcome in enumerate(workers.map(run_job, requests, advance), 1):
+                bar.set_description_str(f"{count}/{len(requests)} jobs", refresh=False)
+                advance(outcome.request, 1.0)
                 if outcome.error:
                     failed += 1
-                    bar.write(self._log_failure(outcome.order.job, outcome.error), file=sys.stderr)
+                    bar.write(self._log_failure(outcome.request.job, outcome.error), file=sys.stderr)
         return failed
 
     def _log_failure(self, job: Job, error: str) -> str:
@@ -154,8 +154,8 @@ def _dataset(job: Job) -> str:
     return job.dataset
 
 
-def _in_turn(orders: Sequence[Order], costs: dict[str, float]) -> list[Order]:
-    return sorted(orders, key=lambda order: (order.job.seed, -costs[order.job.key]))
+def _in_turn(requests: Sequence[JobRequest], costs: dict[str, float]) -> list[JobRequest]:
+    return sorted(requests, key=lambda request: (request.job.seed, -costs[request.job.key]))
 
 
 def _duration(seconds: float) -> str:

@@ -20,8 +20,8 @@ from ...datasets import InputError
 from ...datasets.storage.files import write_text
 from .. import plugins
 from .hardware import find_devices, keep_freed_memory, one_thread
-from .one_job import Context, Order
-from .workers import Outcome, Task, attempt
+from .one_job import Context, JobRequest
+from .workers import Action, Outcome, attempt
 
 DEFAULTS = {"time": "240", "job_name": "sugarbench", "array_parallelism": "256"}
 LONG_NAMES = {"M": "clusters", "cluster": "clusters"}
@@ -67,28 +67,28 @@ def _with_defaults(options: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class OnNode:
-    task: Task
+    action: Action
     context: Context
 
-    def __call__(self, order: Order) -> Outcome:
+    def __call__(self, request: JobRequest) -> Outcome:
         plugins.load(self.context.plugins)
         keep_freed_memory()
         with one_thread():
             context = replace(self.context, device=find_devices(self.context.device)[0])
-            return attempt(self.task, order, context, lambda share: None)
+            return attempt(self.action, request, context, lambda share: None)
 
-    def checkpoint(self, order: Order) -> Any:
+    def checkpoint(self, request: JobRequest) -> Any:
         """submitit calls this on preemption or at the time limit. The requeued job finds its own checkpoint."""
         from submitit.helpers import DelayedSubmission
 
-        return DelayedSubmission(self, order)
+        return DelayedSubmission(self, request)
 
 
 @dataclass(frozen=True, eq=False)
 class Submitted:
     job: Any  # submitit's
     clusters: str  # empty for the one that we are logged in to
-    order: Order
+    request: JobRequest
 
 
 class Cluster:
@@ -106,12 +106,16 @@ class Cluster:
             additional_parameters={"requeue": True} | given,
         )
 
-    def map(self, task: Task, orders: Iterable[Order], watch: Callable[[Order, float], None]) -> Iterator[Outcome]:
-        orders = list(orders)
+    def map(
+        self, action: Action, requests: Iterable[JobRequest], watch: Callable[[JobRequest, float], None]
+    ) -> Iterator[Outcome]:
+        requests = list(requests)
         with FileLock(self.folder / "submitting.lock"):
-            waiting = self._still_queued(orders)
-            queued = {each.order.job.key for each in waiting}
-            waiting += self._submit(task, [order for order in orders if order.job.key not in queued], bool(waiting))
+            waiting = self._still_queued(requests)
+            queued = {each.request.job.key for each in waiting}
+            waiting += self._submit(
+                action, [request for request in requests if request.job.key not in queued], bool(waiting)
+            )
         asked = time.monotonic()
         while waiting:
             time.sleep(POLL_SECONDS)
@@ -120,20 +124,20 @@ class Cluster:
                 asked, ended = time.monotonic(), _gone(waiting) or []
             for each in ended:
                 waiting.remove(each)
-                yield _outcome(each.job, each.order)
+                yield _outcome(each.job, each.request)
 
-    def _receipt(self, order: Order) -> Path:
+    def _receipt(self, request: JobRequest) -> Path:
         """The file that says under which number, and on which cluster, the job was last submitted."""
-        return self.folder / "submitted" / order.job.key
+        return self.folder / "submitted" / request.job.key
 
-    def _still_queued(self, orders: list[Order]) -> list[Submitted]:
+    def _still_queued(self, requests: list[JobRequest]) -> list[Submitted]:
         from submitit import SlurmJob
 
         earlier = []
-        for order in orders:
-            if self._receipt(order).exists():
-                number, _, clusters = self._receipt(order).read_text(encoding="utf-8").partition(" ")
-                earlier.append(Submitted(SlurmJob(self.folder, number), clusters, order))
+        for request in requests:
+            if self._receipt(request).exists():
+                number, _, clusters = self._receipt(request).read_text(encoding="utf-8").partition(" ")
+                earlier.append(Submitted(SlurmJob(self.folder, number), clusters, request))
         gone = _gone(earlier)
         if gone is None:
             raise InputError(
@@ -146,23 +150,23 @@ class Cluster:
             )
         return queued
 
-    def _submit(self, task: Task, orders: list[Order], others_are_queued: bool) -> list[Submitted]:
+    def _submit(self, action: Action, requests: list[JobRequest], others_are_queued: bool) -> list[Submitted]:
         from submitit.core.utils import FailedJobError
 
         submitted: list[Submitted] = []
-        for start in range(0, len(orders), MAX_ARRAY):
-            array = orders[start : start + MAX_ARRAY]
+        for start in range(0, len(requests), MAX_ARRAY):
+            array = requests[start : start + MAX_ARRAY]
             try:
-                jobs = self.executor.map_array(OnNode(task, self.context), array)
+                jobs = self.executor.map_array(OnNode(action, self.context), array)
             except FailedJobError as error:
-                refusal = f"sbatch refused {len(orders) - start} jobs: {str(error).strip()}"
+                refusal = f"sbatch refused {len(requests) - start} jobs: {str(error).strip()}"
                 if not (submitted or others_are_queued):
                     raise InputError(f"{refusal} Correct --slurm.") from None
                 log.warning("%s The others are waited for. Then run the same command again.", refusal)
                 break
-            for job, order in zip(jobs, array, strict=True):
-                write_text(self._receipt(order), f"{job.job_id} {self.clusters}")
-                submitted.append(Submitted(job, self.clusters, order))
+            for job, request in zip(jobs, array, strict=True):
+                write_text(self._receipt(request), f"{job.job_id} {self.clusters}")
+                submitted.append(Submitted(job, self.clusters, request))
         if submitted:
             arrays = dict.fromkeys(each.job.job_id.partition("_")[0] for each in submitted)
             cancel = shlex.join(["scancel", *_on(self.clusters), *arrays])
@@ -189,12 +193,12 @@ def _gone(submitted: list[Submitted]) -> list[Submitted] | None:
     return [each for each in submitted if each.job.job_id not in queued[each.clusters]]
 
 
-def _outcome(job: Any, order: Order) -> Outcome:
+def _outcome(job: Any, request: JobRequest) -> Outcome:
     from submitit.core.utils import UncompletedJobError
 
     if not job.paths.result_pickle.exists():
-        return Outcome(order, error=f"{job.stdout() or ''}\nSLURM job {job.job_id} ended without a result.")
+        return Outcome(request, error=f"{job.stdout() or ''}\nSLURM job {job.job_id} ended without a result.")
     try:
         return job.result()
     except UncompletedJobError as error:
-        return Outcome(order, error=f"{error}\nSLURM job {job.job_id} failed.")
+        return Outcome(request, error=f"{error}\nSLURM job {job.job_id} failed.")

@@ -18,15 +18,15 @@ from typing import Any
 
 from .. import plugins
 from .hardware import keep_freed_memory, make_current, one_thread
-from .one_job import Context, Order, Report
+from .one_job import Context, JobRequest, OnProgress
 
-Task = Callable[[Order, Context, Report], Any]
+Action = Callable[[JobRequest, Context, OnProgress], Any]
 POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
 class Outcome:
-    order: Order
+    request: JobRequest
     value: Any = None
     error: str | None = None
 
@@ -46,27 +46,30 @@ class Workers:
             worker.stop()
 
     def map(
-        self, task: Task, orders: Iterable[Order], watch: Callable[[Order, float], None] = lambda order, share: None
+        self,
+        action: Action,
+        requests: Iterable[JobRequest],
+        watch: Callable[[JobRequest, float], None] = lambda request, share: None,
     ) -> Iterator[Outcome]:
         """Start the orders in turn, and yield them as they end. `watch` hears how far the running ones are."""
-        waiting = deque(orders)
+        waiting = deque(requests)
         while waiting and not self.workers:
             with one_thread():
-                outcome = attempt(task, waiting[0], self.context, lambda share: watch(waiting[0], share))
+                outcome = attempt(action, waiting[0], self.context, lambda share: watch(waiting[0], share))
             waiting.popleft()
             yield outcome
-        busy: dict[Any, tuple[_Worker, Order]] = {}
+        busy: dict[Any, tuple[_Worker, JobRequest]] = {}
         idle = deque(self.workers)
         while waiting or busy:
             while waiting and idle:
-                worker, order = idle.popleft(), waiting.popleft()
-                busy[worker.send(task, order)] = worker, order
+                worker, request = idle.popleft(), waiting.popleft()
+                busy[worker.send(action, request)] = worker, request
             for connection in wait(list(busy), POLL_SECONDS):
-                worker, order = busy.pop(connection)
+                worker, request = busy.pop(connection)
                 idle.append(worker)
-                yield worker.receive(order)
-            for worker, order in busy.values():
-                watch(order, worker.share.value)
+                yield worker.receive(request)
+            for worker, request in busy.values():
+                watch(request, worker.share.value)
 
 
 class _Worker:
@@ -75,7 +78,7 @@ class _Worker:
         self.share = self.spawn.RawValue("d")
         self.process: Any = None
 
-    def send(self, task: Task, order: Order) -> Connection:
+    def send(self, action: Action, request: JobRequest) -> Connection:
         if self.process is None or not self.process.is_alive():
             self.connection, theirs = self.spawn.Pipe()
             self.process = self.spawn.Process(target=_serve, args=(theirs, self.context, self.share), daemon=True)
@@ -83,16 +86,16 @@ class _Worker:
             theirs.close()
         self.share.value = 0
         with suppress(ConnectionError):  # it has just died, which `receive` reports
-            self.connection.send((task, order))
+            self.connection.send((action, request))
         return self.connection
 
-    def receive(self, order: Order) -> Outcome:
+    def receive(self, request: JobRequest) -> Outcome:
         try:
             outcome = self.connection.recv()
         except (EOFError, ConnectionError):
             self.process.join()
             code = self.process.exitcode
-            return Outcome(order, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
+            return Outcome(request, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
         if outcome.error and self.context.device != "cpu":
             self.stop()  # after an error on a GPU, every later job of that process would fail too
         return outcome
@@ -112,10 +115,10 @@ def _serve(connection: Connection, context: Context, share: Any) -> None:
     with one_thread():
         while True:
             try:
-                task, order = connection.recv()
+                action, request = connection.recv()
             except EOFError:
                 return
-            connection.send(attempt(task, order, context, lambda done: setattr(share, "value", done)))
+            connection.send(attempt(action, request, context, lambda done: setattr(share, "value", done)))
 
 
 def _exit_with_parent() -> None:
@@ -125,9 +128,9 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def attempt(task: Task, order: Order, context: Context, report: Report) -> Outcome:
+def attempt(action: Action, request: JobRequest, context: Context, on_progress: OnProgress) -> Outcome:
     try:
         make_current(context.device)
-        return Outcome(order, task(order, context, report))
+        return Outcome(request, action(request, context, on_progress))
     except Exception:
-        return Outcome(order, error=traceback.format_exc())
+        return Outcome(request, error=traceback.format_exc())

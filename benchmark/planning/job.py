@@ -8,10 +8,10 @@ from typing import Any
 
 from ...baselines import Method, Settings, SubgraphMethod
 from ...baselines.core import registry
-from ...baselines.core.registry import TRAINERS, Entry
+from ...baselines.core.registry import TRAINABLE, Entry
 from ...baselines.core.settings import keyed, settings_class
 from ...baselines.pools import Pool, plain
-from ...datasets import Dataset, InputError, Request, Source
+from ...datasets import DataRequest, Dataset, InputError, Source
 from ...datasets.core.code_hash import ROOT, Code, code_from, stamped
 from ...datasets.storage.files import digest
 
@@ -32,7 +32,7 @@ def _load(source: Source, max_train: int, max_eval: int) -> Dataset:
 
 
 @dataclass(frozen=True)
-class Trainer:
+class ModelSpec:
     """A method trained once, a method's plain pool, or a registered pool."""
 
     name: str
@@ -40,7 +40,7 @@ class Trainer:
 
     @property
     def entry(self) -> Entry:
-        return registry.find(self.name, *TRAINERS)
+        return registry.find(self.name, *TRAINABLE)
 
     @property
     def pool(self) -> type[Pool] | None:
@@ -76,45 +76,45 @@ class Trainer:
 
 
 @dataclass(frozen=True)
-class Recipe:
+class RowSpec:
     """What a method's name in a table stands for: what to train, and how to read it out."""
 
     name: str
     label: str
-    trainer: Trainer
+    model_spec: ModelSpec
     readout: str
 
     @classmethod
-    def named(cls, name: str) -> Recipe:
+    def named(cls, name: str) -> RowSpec:
         name = name.strip().lower()
         first, plus, readout = name.partition("+")
-        entry = registry.find(first, "method", "pool") if plus else registry.find(first, *TRAINERS, "row")
+        entry = registry.find(first, "method", "pool") if plus else registry.find(first, *TRAINABLE, "row")
         if entry.kind == "row":
             meaning = cls.named(entry.target)
-            return cls(name, entry.label, meaning.trainer, meaning.readout)
+            return cls(name, entry.label, meaning.model_spec, meaning.readout)
         if not plus:
             pooled = entry.kind == "pool"
-            return cls(name, entry.label, Trainer(first, pooled), entry.target.readout if pooled else SINGLE)
-        trainer = Trainer(first, pooled=True)
-        if readout != MEAN_MEMBER and registry.find(f"+{readout}", "read-out").label not in trainer.readouts:
+            return cls(name, entry.label, ModelSpec(first, pooled), entry.target.readout if pooled else SINGLE)
+        model_spec = ModelSpec(first, pooled=True)
+        if readout != MEAN_MEMBER and registry.find(f"+{readout}", "read-out").label not in model_spec.readouts:
             raise InputError(f"{name!r} needs edge scores, which {first} does not give. Try {first}+ens or {first}+wa.")
-        return cls(name, f"{entry.label} + {readout}", trainer, readout)
+        return cls(name, f"{entry.label} + {readout}", model_spec, readout)
 
 
 @dataclass(frozen=True)
 class Job:
-    trainer: Trainer
-    request: Request
+    model_spec: ModelSpec
+    data_request: DataRequest
     seed: int
     settings: dict[str, Any]
     pool_settings: dict[str, Any]
 
     def __str__(self) -> str:
-        return f"{self.trainer.name}{' pool' * self.trainer.pooled} on {self.dataset}, seed {self.seed}"
+        return f"{self.model_spec.name}{' pool' * self.model_spec.pooled} on {self.dataset}, seed {self.seed}"
 
     @property
     def source(self) -> Source:
-        return self.request.source
+        return self.data_request.source
 
     @property
     def dataset(self) -> str:
@@ -122,7 +122,7 @@ class Job:
 
     @property
     def method_settings(self) -> Settings:
-        return settings_class(self.trainer.method)(**self.settings)
+        return settings_class(self.model_spec.method)(**self.settings)
 
     @property
     def members(self) -> int:
@@ -130,15 +130,15 @@ class Job:
 
     @property
     def is_oracle(self) -> bool:
-        return self.trainer.method.is_oracle(self.method_settings)
+        return self.model_spec.method.is_oracle(self.method_settings)
 
     @property
     def flips_coins(self) -> bool:
-        return self.trainer.method.reads_environments() and not self.is_oracle
+        return self.model_spec.method.reads_environments() and not self.is_oracle
 
     @property
     def parts(self) -> list[Entry]:
-        return self.trainer.parts(self.settings.get("layer"))
+        return self.model_spec.parts(self.settings.get("layer"))
 
     @property
     def code(self) -> Code:
@@ -158,9 +158,11 @@ class Job:
         values = (self.settings, self.pool_settings)
         return {
             "protocol": stamped(PROTOCOL, runner_code()),
-            "trainer": self.trainer.name,
-            "versions": self.trainer.versions(self.settings.get("layer")),
-            "settings": [keyed(cls, own) for cls, own in zip(self.trainer.settings_classes, values, strict=False)],
+            "trainer": self.model_spec.name,
+            "versions": self.model_spec.versions(self.settings.get("layer")),
+            "settings": [
+                keyed(cls, given) for cls, given in zip(self.model_spec.settings_classes, values, strict=False)
+            ],
             "dataset": self.source.identity,
             "seed": self.seed,
         }

@@ -10,9 +10,9 @@ from typing import Any
 
 from ...baselines.core import registry
 from ...baselines.core.settings import names, resolve
-from ...datasets import InputError, Request, Source
+from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
-from .job import Job, Recipe, Trainer
+from .job import Job, ModelSpec, RowSpec
 
 
 @dataclass(frozen=True)
@@ -26,13 +26,13 @@ class Override:
     def __str__(self) -> str:
         return f"{'.'.join((*self.scopes, self.name))}={self.value}"
 
-    def applies(self, recipe: Recipe, source: Source) -> bool:
-        in_scope = {recipe.name, recipe.trainer.name, source.name}.issuperset(self.scopes)
-        return in_scope and self.name in setting_names([recipe.trainer])
+    def applies(self, row_spec: RowSpec, source: Source) -> bool:
+        in_scope = {row_spec.name, row_spec.model_spec.name, source.name}.issuperset(self.scopes)
+        return in_scope and self.name in setting_names([row_spec.model_spec])
 
 
-def setting_names(trainers: Iterable[Trainer]) -> list[str]:
-    return sorted({name for trainer in trainers for cls in trainer.settings_classes for name in names(cls)})
+def setting_names(model_specs: Iterable[ModelSpec]) -> list[str]:
+    return sorted({name for model_spec in model_specs for cls in model_spec.settings_classes for name in names(cls)})
 
 
 def read_toml(path: Path) -> dict[str, Any]:
@@ -66,35 +66,35 @@ def _scope(name: str, datasets: Collection[str]) -> str:
     if name.lower() in datasets:
         return name.lower()
     try:
-        return Request(name).declared.name
+        return DataRequest(name).declared.name
     except InputError:
-        return Recipe.named(name).name
+        return RowSpec.named(name).name
 
 
 def _check_name(override: Override) -> None:
-    known = {entry.name for entry in registry.entries(*registry.TRAINERS, "row")}
+    known = {entry.name for entry in registry.entries(*registry.TRAINABLE, "row")}
     scoped = [scope for scope in override.scopes if scope.partition("+")[0] in known]
-    valid = setting_names(Trainer(Recipe.named(name).trainer.name, pooled=True) for name in scoped or known)
+    valid = setting_names(ModelSpec(RowSpec.named(name).model_spec.name, pooled=True) for name in scoped or known)
     if override.name not in valid:
         raise unknown(f"{scoped[0]} setting" if scoped else "setting", override.name, valid)
 
 
-def make_job(recipe: Recipe, request: Request, seed: int, overrides: Sequence[Override]) -> Job:
+def make_job(row_spec: RowSpec, request: DataRequest, seed: int, overrides: Sequence[Override]) -> Job:
     """Later wins: the method's defaults, the data set's backbone, the method's presets for it, then `overrides`."""
     source = request.source
-    _require_procedure(recipe, source)
-    given = {override.name: override.value for override in overrides if override.applies(recipe, source)}
+    _require_procedure(row_spec, source)
+    given = {override.name: override.value for override in overrides if override.applies(row_spec, source)}
     settings, *pool_settings = (
         resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
-        for cls in recipe.trainer.settings_classes
+        for cls in row_spec.model_spec.settings_classes
     )
-    recipe.trainer.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
-    return Job(recipe.trainer, request, seed, settings, pool_settings[0] if pool_settings else {})
+    row_spec.model_spec.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
+    return Job(row_spec.model_spec, request, seed, settings, pool_settings[0] if pool_settings else {})
 
 
-def _require_procedure(recipe: Recipe, source: Source) -> None:
-    trainer, procedure = recipe.trainer, source.procedure
-    if procedure in trainer.method.procedures and not (trainer.pooled and procedure != "splits"):
+def _require_procedure(row_spec: RowSpec, source: Source) -> None:
+    model_spec, procedure = row_spec.model_spec, source.procedure
+    if procedure in model_spec.method.procedures and not (model_spec.pooled and procedure != "splits"):
         return
     able = ", ".join(
         sorted(e.name for e in registry.entries("method", "link method") if procedure in e.target.procedures)
@@ -104,4 +104,4 @@ def _require_procedure(recipe: Recipe, source: Source) -> None:
         "svm": f"an SVM scores the embeddings of one model trained without labels. Use {able}, or drop the -svm",
         "links": f"its links are predicted over time. Use --methods with one of {able}",
     }[procedure]
-    raise InputError(f"{recipe.name} cannot run on {source.name}: {reason}.")
+    raise InputError(f"{row_spec.name} cannot run on {source.name}: {reason}.")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from ...datasets import InputError, Request, Source
+from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
 from ...datasets.core.source import OWN
-from .job import Job, Recipe
+from .job import Job, RowSpec
 from .measures import MEASURES
 from .overrides import Override, make_job, parse
 from .profiles import PROFILES
@@ -42,7 +42,7 @@ class Run:
 
     row: int
     column: str
-    recipe: Recipe
+    row_spec: RowSpec
     job: Job
 
 
@@ -60,11 +60,15 @@ class Plan:
     not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
     def label(self, row: int) -> str:
-        own, runs = self.rows[row], [run for run in self.runs if run.row == row]
-        notes = [] if own.label else [*(f"{key}={value}" for key, value in own.settings.items()), own.variant]
+        declared, runs = self.rows[row], [run for run in self.runs if run.row == row]
+        notes = (
+            []
+            if declared.label
+            else [*(f"{key}={value}" for key, value in declared.settings.items()), declared.variant]
+        )
         notes += ["oracle"] * any(run.job.is_oracle for run in runs)
         note = ", ".join(filter(None, notes))
-        return (own.label or runs[0].recipe.label) + (f" ({note})" if note else "")
+        return (declared.label or runs[0].row_spec.label) + (f" ({note})" if note else "")
 
 
 def make_plan(table: Table, choices: Choices) -> Plan:
@@ -92,40 +96,42 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     overrides = [*parse(budget), *from_table, *from_file, *from_flags]
     runs = []
     for number, row in enumerate(rows):
-        recipe, own = Recipe.named(row.method), parse(row.settings, names)
+        row_spec, row_overrides = RowSpec.named(row.method), parse(row.settings, names)
         for name, request in zip(names, requests, strict=True):
             read = replace(request, name=f"{name}-{row.variant}") if row.variant else request
-            runs += [Run(number, name, recipe, make_job(recipe, read, seed, overrides + own)) for seed in seeds]
-        _require_used(own, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
+            runs += [
+                Run(number, name, row_spec, make_job(row_spec, read, seed, overrides + row_overrides)) for seed in seeds
+            ]
+        _require_used(row_overrides, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
     _require_used(from_flags, runs, "any of the chosen methods and data sets")
 
     searched = [override for override in from_file if tuning and len(override.scopes) == 2]
     given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
-    others = [Request(name, choices.data_dir).declared for name in table.other_datasets]
+    others = [DataRequest(name, choices.data_dir).declared for name in table.other_datasets]
     not_run = [source for source in others if source.name not in names]
     return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning, not_run)
 
 
 def _rows(table: Table, choices: Choices) -> list[Row]:
     """The table's rows for the chosen methods, in the table's order, then a new row for each method that it lacks."""
-    wanted, added = ([Recipe.named(name).name for name in names] for names in (choices.methods, choices.add))
-    kept = [row for row in table.all_rows if not wanted or Recipe.named(row.method).name in wanted + added]
-    present = {Recipe.named(row.method).name for row in kept}
+    wanted, added = ([RowSpec.named(name).name for name in names] for names in (choices.methods, choices.add))
+    kept = [row for row in table.all_rows if not wanted or RowSpec.named(row.method).name in wanted + added]
+    present = {RowSpec.named(row.method).name for row in kept}
     rows = kept + [Row(method=name) for name in dict.fromkeys(wanted + added) if name not in present]
     if not rows:
         raise InputError(f"The table {table.name!r} has no rows. Give it rows or a sweep, or use --methods.")
     return rows
 
 
-def _requests(table: Table, profile: str, choices: Choices) -> list[Request]:
+def _requests(table: Table, profile: str, choices: Choices) -> list[DataRequest]:
     """The columns, in the table's order. Each data set gets those of the data options that it has."""
     names = choices.datasets or (profile == "quick" and table.quick_datasets) or table.datasets
     if not names:
         raise InputError(f"The table {table.name!r} has no columns. Give it datasets, or use --datasets.")
-    options, requests = {**table.data, **choices.data_options}, dict[str, Request]()
+    options, requests = {**table.data, **choices.data_options}, dict[str, DataRequest]()
     for name in names:
-        accepted = Request(name).accepted
-        request = Request(name, choices.data_dir, {key: value for key, value in options.items() if key in accepted})
+        accepted = DataRequest(name).accepted
+        request = DataRequest(name, choices.data_dir, {key: value for key, value in options.items() if key in accepted})
         if requests.setdefault(request.source.name, request).source != request.source:
             raise InputError(f"Two data sets have the name {request.source.name!r}. Rename one.")
     for key in options:
@@ -145,14 +151,14 @@ def _with_forest(table: Table) -> Table:
 def _pairs(rows: Sequence[Row], columns: Sequence[str]) -> set[Pair]:
     """The data sets and methods that the table trains. A tuned file may also hold others, which are unknown here."""
     return {
-        (f"{column}-{row.variant}" if row.variant else column, Recipe.named(row.method).trainer.name)
+        (f"{column}-{row.variant}" if row.variant else column, RowSpec.named(row.method).model_spec.name)
         for row in rows
         for column in columns
     }
 
 
 def _is_used(override: Override, runs: Iterable[Run]) -> bool:
-    return any(override.applies(run.recipe, run.job.source) for run in runs)
+    return any(override.applies(run.row_spec, run.job.source) for run in runs)
 
 
 def _require_used(overrides: Iterable[Override], runs: Sequence[Run], where: str) -> None:

@@ -46,7 +46,7 @@ class Table(BaseModel):
     name: str  # the stem of the files written
     title: str = "Results"
     rows: list[Annotated[Row, BeforeValidator(lambda row: {"method": row} if isinstance(row, str) else row)]] = []
-    sweep: Annotated[list[Sweep], BeforeValidator(lambda own: own if isinstance(own, list) else [own])] = []
+    sweep: Annotated[list[Sweep], BeforeValidator(lambda sweeps: sweeps if isinstance(sweeps, list) else [sweeps])] = []
     figure: Literal["bars", "sweeps", "graphs"] | None = None  # how NAME.png and NAME.pdf show it
     datasets: Names = []
     quick_datasets: Names = []  # the columns at the quick profile, if fewer

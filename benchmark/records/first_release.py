@@ -18,13 +18,13 @@ from ..planning.job import Job
 
 def key(job: Job) -> str | None:
     """The job's key in release 0.1, if that is another and covers all its code."""
-    if not job.code and job.source is job.request.declared:
+    if not job.code and job.source is job.data_request.declared:
         return None
     versions = {entry.name: proven_version(entry) for entry in job.parts}
     if None in versions.values():
         return None
     versions = job.identity["versions"] | versions
-    return digest(job.identity | {"versions": versions, "dataset": job.request.declared.identity})
+    return digest(job.identity | {"versions": versions, "dataset": job.data_request.declared.identity})
 
 
 def version(entry: Entry) -> int | str | None:

@@ -42,7 +42,7 @@ class Store:
 
     def find(self, job: Job, readout: str) -> tuple[Path, Record] | None:
         """The job's record, if it has the current version of `readout`."""
-        entry = job.trainer.readouts.get(readout)
+        entry = job.model_spec.readouts.get(readout)
         versions = [entry.version, first_release.proven_version(entry)] if entry else []
         for path in self.paths(job, ".json"):
             record = read_record(path)
@@ -73,15 +73,15 @@ class Store:
 
 
 def _path(folder: Path, job: Job, key: str, suffix: str) -> Path:
-    trainer = f"{job.trainer.name}-pool" if job.trainer.pooled else job.trainer.name
-    return folder / "records" / slug(job.dataset) / f"{trainer}-seed{job.seed}-{key}{suffix}"
+    model_spec = f"{job.model_spec.name}-pool" if job.model_spec.pooled else job.model_spec.name
+    return folder / "records" / slug(job.dataset) / f"{model_spec}-seed{job.seed}-{key}{suffix}"
 
 
 def _has_the_data_of(job: Job, path: Path) -> bool:
     record = read_record(path) if path.exists() else None
     if record is None:
         return False
-    return job.source is job.request.declared or record["data_hash"] == job.load_data().content_hash
+    return job.source is job.data_request.declared or record["data_hash"] == job.load_data().content_hash
 
 
 def find_reusable(name: str) -> Path:

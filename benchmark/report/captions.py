@@ -98,9 +98,9 @@ def heading(plan: Plan, column: Source) -> str:
 def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[str]:
     """How the data of `columns` differs from the paper's, how it was split or scored, and what was left out."""
     sentences = [
-        f"({letter}) This data is {own.status}: {own.difference}."
-        for letter, own in zip(ascii_lowercase, _differences(plan), strict=False)
-        if any(column.provenance == own for column in columns)
+        f"({letter}) This data is {provenance.status}: {provenance.difference}."
+        for letter, provenance in zip(ascii_lowercase, _differences(plan), strict=False)
+        if any(column.provenance == provenance for column in columns)
     ]
     sentences += [
         f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
@@ -162,7 +162,7 @@ def _labels(plan: Plan, runs: Sequence[Run]) -> str:
 def _tuning(plan: Plan) -> str:
     """One trial chooses nothing, so it is not called tuning."""
     by_effort, untuned = defaultdict(list), []
-    for method, dataset in dict.fromkeys((run.job.trainer.name, run.job.dataset) for run in plan.runs):
+    for method, dataset in dict.fromkeys((run.job.model_spec.name, run.job.dataset) for run in plan.runs):
         effort = plan.tuning.get((dataset, method))
         if effort and effort.trials > 1:
             by_effort[effort].append((method, dataset))

@@ -19,12 +19,12 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
     labels = [plan.label(row) for row in range(len(plan.rows))]
     lines = []
     for run in plan.runs:
-        if found := store.find(run.job, run.recipe.readout):
+        if found := store.find(run.job, run.row_spec.readout):
             path, record = found
-            scores = record["readouts"][run.recipe.readout]
-            details = record.get("details", {}).get(run.recipe.readout, {})
+            scores = record["readouts"][run.row_spec.readout]
+            details = record.get("details", {}).get(run.row_spec.readout, {})
             lines.append(
-                {"method": run.recipe.name, "dataset": run.job.dataset, "seed": run.job.seed, "profile": plan.profile}
+                {"method": run.row_spec.name, "dataset": run.job.dataset, "seed": run.job.seed, "profile": plan.profile}
                 | {"label": labels[run.row], "models": len(record["members"])}
                 | {name: value for name, value in scores.items() if name not in ("version", "members")}
                 | {name: record[name] for name in ("seconds", "key", "metric", "higher_is_better")}

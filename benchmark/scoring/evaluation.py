@@ -23,7 +23,7 @@ def require_finite(predictions: Tensor) -> Tensor:
     return predictions
 
 
-class Split:
+class EvaluationSet:
     """Batches without labels or ground truth, made once."""
 
     def __init__(self, graphs: GraphSet, task: Task, device: str, inputs: tuple[str, ...]) -> None:

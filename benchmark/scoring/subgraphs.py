@@ -34,8 +34,8 @@ class TrueSubgraphs:
 
     def overlap(self, scores: Sequence[Tensor]) -> dict[str, float]:
         """How far the top-r subgraphs of two members or more agree."""
-        chosen = [top_r(self.batch, own, self.ratio) for own in scores]
-        return {"overlap": _jaccard(chosen), "true_overlap": _jaccard([own & self.truth for own in chosen])}
+        chosen = [top_r(self.batch, member, self.ratio) for member in scores]
+        return {"overlap": _jaccard(chosen), "true_overlap": _jaccard([member & self.truth for member in chosen])}
 
     def _count(self, marked: Tensor) -> Tensor:
         return torch.bincount(self.graph[marked], minlength=self.batch.num_graphs)

@@ -14,10 +14,10 @@ from ...baselines import Method, Progress, SubgraphMethod
 from ...baselines.nn import edge_graph, reference_kernels
 from ...baselines.pools import Pool
 from ...baselines.pools.teams import total_loss
-from ...datasets import Dataset, Request, load_dataset
-from ..planning.job import Recipe
+from ...datasets import DataRequest, Dataset, load_dataset
+from ..planning.job import RowSpec
 from ..planning.overrides import make_job, parse
-from ..training.loop import Setup
+from ..training.loop import TrainingData
 
 DATASET = "spmotif-0.9"
 GRAPHS = 24
@@ -38,9 +38,9 @@ class Subject:
     """A method or pool, prepared and trained for a few steps on a few graphs."""
 
     def __init__(self, name: str, data: Dataset | None = None, device: str = "cpu", **settings: object) -> None:
-        job = make_job(Recipe.named(name), Request(DATASET), 1, parse({"epochs": 2, "members": 3} | settings))
+        job = make_job(RowSpec.named(name), DataRequest(DATASET), 1, parse({"epochs": 2, "members": 3} | settings))
         data = with_fingerprints(data or load_dataset(DATASET).capped(4 * GRAPHS, GRAPHS))
-        training = Setup(job, data, device).start()
+        training = TrainingData(job, data, device).start()
         training.run_epoch(0)
         training.thaw()
         self.team, self.model = training.team, training.team.members[0]

@@ -19,15 +19,15 @@ import torch
 from tabulate import tabulate
 from tqdm import tqdm
 
-from ...datasets import Dataset, Request, find_source
+from ...datasets import DataRequest, Dataset, find_source
 from ...datasets.core.errors import unknown
 from .. import plugins
 from ..clock import wait_for
 from ..execution.hardware import describe, keep_freed_memory, one_thread
-from ..planning.job import Job, Recipe
+from ..planning.job import Job, RowSpec
 from ..planning.overrides import make_job, parse
 from ..scoring.evaluation import BATCH_SIZE
-from ..training.loop import Setup, Training
+from ..training.loop import Training, TrainingData
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class Case:
     dataset: str = "spmotif-0.9"
 
     def job(self, data_dir: Path | None = None) -> Job:
-        return make_job(Recipe.named(self.ours), Request(self.dataset, data_dir), 1, parse(self.settings))
+        return make_job(RowSpec.named(self.ours), DataRequest(self.dataset, data_dir), 1, parse(self.settings))
 
 
 CASES = {
@@ -94,7 +94,7 @@ def _begin(case: Case, ours: bool, device: str, graphs: int, data_dir: Path | No
     job, data = case.job(data_dir), _resized(find_source(case.dataset, data_dir).load(), graphs)
     keep_freed_memory()  # the plain loop gets the same process settings, so that only the code differs
     if ours:
-        training, epochs = Setup(job, data, device).start(), count()
+        training, epochs = TrainingData(job, data, device).start(), count()
         _epoch = partial(_our_epoch, training, epochs)
     else:
         from .plain_loop import PlainLoop

@@ -21,7 +21,7 @@ from ...baselines.pools import Member, Pool
 from ...baselines.pools.teams import Team, assemble
 from ...datasets import Classification, Dataset, InputError, Task
 from ..planning.job import Job
-from ..scoring.evaluation import DivergedError, Split
+from ..scoring.evaluation import DivergedError, EvaluationSet
 from .checkpoints import Checkpoints
 from .optimizer import Rates, make_optimizer, set_own_rates
 
@@ -33,23 +33,23 @@ class Trained:
     seconds: float
 
 
-class Setup:
+class TrainingData:
     """What a job may train on. It holds no test split, and of the training graphs no ground truth but the label."""
 
     def __init__(self, job: Job, data: Dataset, device: str) -> None:
         self.job, self.device = job, device
         require_suitable(job, data)
-        env, inputs = environments(job, data), job.trainer.method.inputs
+        env, inputs = environments(job, data), job.model_spec.method.inputs
         self.problem = replace(data.problem, environments=max(int(env.max()) + 1, 2))
         self.train = data.train.only("y", *inputs).with_fields(env=env).to(device)
-        self.val = Split(data.val, data.task, device, inputs)
+        self.val = EvaluationSet(data.val, data.task, device, inputs)
 
     def new_model(self) -> Method:
         torch.manual_seed(self.job.stream("initialisation"))
-        return self.job.trainer.method(self.job.method_settings, self.problem).to(self.device)
+        return self.job.model_spec.method(self.job.method_settings, self.problem).to(self.device)
 
     def new_pool(self) -> Pool | None:
-        cls = self.job.trainer.pool
+        cls = self.job.model_spec.pool
         if cls is None:
             return None
         return cls(settings_class(cls)(**self.job.pool_settings), self.job.method_settings, self.problem)
@@ -75,13 +75,13 @@ class Setup:
 
 
 def require_suitable(job: Job, data: Dataset) -> None:
-    lacking = [name for name in job.trainer.method.inputs if name not in data.train.fields]
+    lacking = [name for name in job.model_spec.method.inputs if name not in data.train.fields]
     lacking += ["true environments"] * (job.is_oracle and data.environment is None)
     lacking += ["one class per graph"] * (
-        job.trainer.method.needs_classes and not isinstance(data.task, Classification)
+        job.model_spec.method.needs_classes and not isinstance(data.task, Classification)
     )
     if lacking:
-        raise InputError(f"{job.trainer.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
+        raise InputError(f"{job.model_spec.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
 
 
 def environments(job: Job, data: Dataset) -> Tensor:
@@ -94,7 +94,7 @@ def environments(job: Job, data: Dataset) -> Tensor:
 class Training:
     """A team and its optimiser. Every epoch seeds itself, so it depends on earlier ones only through their state."""
 
-    def __init__(self, setup: Setup, team: Team, epochs: int, stage: str) -> None:
+    def __init__(self, setup: TrainingData, team: Team, epochs: int, stage: str) -> None:
         self.setup, self.team, self.epochs, self.stage = setup, team, epochs, stage
         self.settings = settings = team.members[0].settings
         self.rates: Rates = team.pool.rates() if team.pool else [(settings.lr, settings.weight_decay)]
@@ -176,7 +176,9 @@ def weights_of(model: nn.Module) -> dict[str, Tensor]:
     return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
 
 
-def train(setup: Setup, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None) -> Trained:
+def train(
+    setup: TrainingData, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None
+) -> Trained:
     """Each member keeps its epoch with the best validation score, the earliest on a tie.
 
     With a `stem`, checkpoints are saved under that name, and training resumes from them.

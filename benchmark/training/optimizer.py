@@ -18,17 +18,17 @@ Rates = Sequence[tuple[float, float]]
 def make_optimizer(team: Team, rates: Rates) -> Adam:
     if len(team.models) < len(rates) and len(set(rates)) > 1:
         return MemberwiseAdam(team.models[0], rates)
-    groups = [group for model, own in zip(team.models, rates, strict=False) for group in _groups(model, *own)]
+    groups = [group for model, rate in zip(team.models, rates, strict=False) for group in _groups(model, *rate)]
     return Adam(groups, fused=True)
 
 
 def _groups(model: Method, lr: float, weight_decay: float) -> list[dict[str, Any]]:
     """One for each part with a rate of its own, and one for the rest. A member's `factor` scales those rates too."""
-    own, parts = model.own_rates(Progress(0, 1, 0, 1)), defaultdict(list)
+    special, parts = model.own_rates(Progress(0, 1, 0, 1)), defaultdict(list)
     for name, parameter in model.named_parameters():
         part = name.partition(".")[0]
-        parts[part if part in own else ""].append(parameter)
-    if unknown := own.keys() - parts.keys():
+        parts[part if part in special else ""].append(parameter)
+    if unknown := special.keys() - parts.keys():
         raise InputError(f"own_rates() names {min(unknown)!r}, which has no parameters. Name an attribute that has.")
     shared = {"lr": lr, "weight_decay": weight_decay, "factor": lr / model.settings.lr}
     return [{"params": parameters, "part": part, **shared} for part, parameters in (parts or {"": []}).items()]

@@ -63,7 +63,7 @@ def dataset_names() -> list[str]:
 
 
 @dataclass(frozen=True)
-class Request:
+class DataRequest:
     """A data set as the user asked for it. Unlike a `Source` it is plain data, which can be sent to a worker."""
 
     name: str
@@ -77,7 +77,7 @@ class Request:
         return list(self._family()[0].options)
 
     def __reduce__(self) -> Any:
-        return Request, (self.name, self.data_dir, self.options, self.source.checksums.get(CONTENT))
+        return DataRequest, (self.name, self.data_dir, self.options, self.source.checksums.get(CONTENT))
 
     @cached_property
     def declared(self) -> Source:
@@ -120,7 +120,7 @@ def raw_data_dir(given: str | Path | None = None) -> Path:
 
 
 def find_source(name: str | Path, data_dir: str | Path | None = None, **options: Any) -> Source:
-    return Request(str(name), raw_data_dir(data_dir), options).source
+    return DataRequest(str(name), raw_data_dir(data_dir), options).source
 
 
 def load_dataset(name: str | Path, data_dir: str | Path | None = None, **options: Any) -> Dataset:

@@ -25,7 +25,10 @@ class Series:
     @classmethod
     def of(cls, split: GraphSet) -> "Series":
         edges = split.fields["edge_index"].split(split.edge_counts.tolist())
-        return cls(split.fields["x"].unflatten(0, (len(split), -1)), [own[: len(own) // 2].T for own in edges])
+        return cls(
+            split.fields["x"].unflatten(0, (len(split), -1)),
+            [both_ways[: len(both_ways) // 2].T for both_ways in edges],
+        )
 
 
 def distinct_links(edges: Tensor) -> Tensor:

@@ -52,7 +52,7 @@ def build(image_file: Path, label_file: Path) -> Dataset:
         "val": shifted[: len(shifted) // 4],
         "test": shifted[len(shifted) // 4 :],
     }
-    return Dataset({name: graphs.select(own) for name, own in ids.items()}, Classification(2), True, "domain")
+    return Dataset({name: graphs.select(in_split) for name, in_split in ids.items()}, Classification(2), True, "domain")
 
 
 def colour(digits: NDArray[np.uint8], rng: np.random.RandomState) -> tuple[NDArray[np.int64], ...]:

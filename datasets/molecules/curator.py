@@ -9,19 +9,19 @@ import numpy as np
 from ..core.splits import groups_of, in_sequence
 from .features import parse, rdkit_session, scaffold
 
-Record = dict[str, Any]
+Compound = dict[str, Any]
 
 
-class Measurement(NamedTuple):
+class AssayResult(NamedTuple):
     smiles: str
     value: float  # pChEMBL
     assay: str | int
 
 
-def merge(measurements: Sequence[Measurement]) -> list[Measurement]:
+def merge(measurements: Sequence[AssayResult]) -> list[AssayResult]:
     """One per SMILES, with the mean value and the first assay."""
     return [
-        Measurement(smiles, fmean(measurements[i].value for i in group), measurements[group[0]].assay)
+        AssayResult(smiles, fmean(measurements[i].value for i in group), measurements[group[0]].assay)
         for smiles, group in groups_of(each.smiles for each in measurements).items()
     ]
 
@@ -31,7 +31,7 @@ def threshold(values: Sequence[float]) -> float:
     return middle if 4 <= middle <= 6 else 5.0
 
 
-def domains(molecules: Sequence[Measurement], shift: str) -> list[list[int]]:
+def domains(molecules: Sequence[AssayResult], shift: str) -> list[list[int]]:
     """Positions by domain, the largest first: assays by their molecules, scaffolds and sizes by their atoms."""
     if shift == "assay":
         return sorted(groups_of(each.assay for each in molecules).values(), key=len, reverse=True)
@@ -48,12 +48,12 @@ def _domain(molecule: Any, shift: str) -> tuple[int, str]:
     return GetScaffoldForMol(molecule).GetNumAtoms(), scaffold(molecule, chirality=False)
 
 
-def curate(measurements: Sequence[Measurement], shift: str) -> dict[str, list[Record]]:
+def curate(measurements: Sequence[AssayResult], shift: str) -> dict[str, list[Compound]]:
     """The `split` of a DrugOOD file. Domains go 60/20/20 to the training side, `ood_val` and `ood_test`."""
     molecules = merge(measurements)
     cut, groups = threshold([each.value for each in molecules]), domains(molecules, shift)
     sides, rng = in_sequence(groups, len(molecules), 0.6, 0.2), np.random.RandomState(0)
-    split: dict[str, list[Record]] = {name: [] for name in ("train", "iid_val", "iid_test", "ood_val", "ood_test")}
+    split: dict[str, list[Compound]] = {name: [] for name in ("train", "iid_val", "iid_test", "ood_val", "ood_test")}
     for domain, group in enumerate(groups):
         records = [
             {

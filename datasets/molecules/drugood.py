@@ -14,7 +14,7 @@ from ..core.source import PAPER, UNVERIFIED, Provenance, Source
 from ..core.tasks import Classification
 from ..storage.raw import RawFile, checksum, reading
 from . import ki
-from .curator import Record
+from .curator import Compound
 from .features import BACKBONE, featurise, left_out
 
 OFFICIAL = "https://drive.google.com/drive/folders/19EAVkhJg0AgMx7X-bXGOhD4ENLfxJMWC"
@@ -118,7 +118,7 @@ def read(path: Path) -> Dataset:
     return from_records(split, path)
 
 
-def from_records(split: dict[str, list[Record]], path: Path, notes: tuple[str, ...] = ()) -> Dataset:
+def from_records(split: dict[str, list[Compound]], path: Path, notes: tuple[str, ...] = ()) -> Dataset:
     splits, rejected = {}, dict[str, str]()
     for name, theirs in SPLITS.items():
         records = _checked(split, theirs, path)
@@ -132,7 +132,7 @@ def from_records(split: dict[str, list[Record]], path: Path, notes: tuple[str, .
     return Dataset(splits, Classification(2, "roc-auc"), True, "domain", notes, classes=("inactive", "active"))
 
 
-def _checked(split: dict[str, list[Record]], name: str, path: Path) -> list[Record]:
+def _checked(split: dict[str, list[Compound]], name: str, path: Path) -> list[Compound]:
     if not isinstance(split.get(name), list):
         raise InputError(f"{path} has no split {name!r}. Give one of DrugOOD's lbap_*.json files.")
     rules = {

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..storage.raw import RawFile, reading
-from .curator import Measurement, Record, curate
+from .curator import AssayResult, Compound, curate
 from .features import UnreadableError, left_out, parse, rdkit_session, to_graph
 
 COMMIT = "ad82d12bdc5a10b20e5a294c6be4478221339ac7"
@@ -41,7 +41,7 @@ ARCHIVE = RawFile(
 )
 
 
-def substitute(archive: Path, shift: str) -> tuple[dict[str, list[Record]], tuple[str, ...]]:
+def substitute(archive: Path, shift: str) -> tuple[dict[str, list[Compound]], tuple[str, ...]]:
     """The curated split, and a note on any molecules left out."""
     import pandas as pd
 
@@ -66,5 +66,5 @@ def substitute(archive: Path, shift: str) -> tuple[dict[str, list[Record]], tupl
             except UnreadableError as reason:
                 rejected[smiles] = compound, f"{reason} ({smiles!r})"
     rows = rows[~rows.canonical_smiles.isin(rejected)]
-    measurements = list(map(Measurement, rows.canonical_smiles, rows.pchembl_value, rows.assay_chembl_id))
+    measurements = list(map(AssayResult, rows.canonical_smiles, rows.pchembl_value, rows.assay_chembl_id))
     return curate(measurements, shift), left_out(archive.name, dict(rejected.values()))

@@ -44,7 +44,7 @@ SUFFIXES = {(False, False): "", (True, False): "-undirected", (False, True): "-e
 
 
 @dataclass(frozen=True)
-class Split:
+class SplitPlan:
     """Ranges are inclusive; there is one range of tree heights for each class."""
 
     per_class: int
@@ -56,7 +56,7 @@ class Split:
     noise: float = 0.05  # random edges, as a share of the others
 
 
-LARGE = Split(1000, tree_heights=((3, 5),) * 3, ladder_length=(30, 49), wheel_nodes=(60, 79))
+LARGE = SplitPlan(1000, tree_heights=((3, 5),) * 3, ladder_length=(30, 49), wheel_nodes=(60, 79))
 
 
 @register_dataset("spmotif-B", r"(sp)motif-(.+?)(-clean|-undirected|-equal-height)?")
@@ -98,16 +98,16 @@ def parse_bias(text: str, prefix: str) -> float:
 
 
 def generate(family: str, bias: float, undirected: bool = False, equal_height: bool = False) -> Dataset:
-    train = Split(3000, bias)
+    train = SplitPlan(3000, bias)
     plans = {
         "train": train if equal_height else replace(train, tree_heights=((3, 3), (0, 2), (0, 2))),
-        "val": Split(1000),
+        "val": SplitPlan(1000),
         "test": LARGE,
     }
     return from_plans(plans, family, undirected)
 
 
-def from_plans(plans: Mapping[str, Split], family: str, undirected: bool) -> Dataset:
+def from_plans(plans: Mapping[str, SplitPlan], family: str, undirected: bool) -> Dataset:
     splits = {}
     for stream, (name, plan) in enumerate(plans.items()):
         # RandomState, because NumPy promises never to change its numbers.
@@ -120,7 +120,7 @@ def from_plans(plans: Mapping[str, Split], family: str, undirected: bool) -> Dat
     return Dataset(splits, Classification(3), undirected, environment="base")
 
 
-def _graph(rng: RandomState, plan: Split, label: int, motifs: Sequence[Edges], undirected: bool) -> dict[str, Any]:
+def _graph(rng: RandomState, plan: SplitPlan, label: int, motifs: Sequence[Edges], undirected: bool) -> dict[str, Any]:
     base = label if rng.random_sample() < plan.bias else (label + rng.randint(1, 3)) % 3
     low, high = (plan.tree_heights[label], plan.ladder_length, plan.wheel_nodes)[base]
     base_nodes, base_edges = _base(

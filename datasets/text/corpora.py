@@ -73,4 +73,4 @@ def parse(sentences: Sequence[tuple[str, int]], parser: Any) -> Trees:
         words.append([token.text for token in document])
         start += len(document)
     labels = np.array([label for _, label in sentences])
-    return Trees(np.array([len(own) for own in words]), np.array(arcs).reshape(-1, 2), labels, words)
+    return Trees(np.array([len(sentence) for sentence in words]), np.array(arcs).reshape(-1, 2), labels, words)

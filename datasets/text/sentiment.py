@@ -124,7 +124,7 @@ def _build(corpus: Corpus, files: Mapping[str, Path], data_dir: Path) -> Dataset
         read_trees(files, corpus.classes) if files else corpora.parse(corpus.read(corpus.file.fetch(data_dir)), parser)
     )
     ids = split_by_degree(trees, corpus.train_on_short)
-    if empty := [name for name, own in ids.items() if not len(own)]:
+    if empty := [name for name, in_split in ids.items() if not len(in_split)]:
         raise InputError(
             f"Graph-{corpus.label} in {data_dir} has too few lengths for a {empty[0]} split. Get it whole."
         )
@@ -134,12 +134,12 @@ def _build(corpus: Corpus, files: Mapping[str, Path], data_dir: Path) -> Dataset
         features = dict(zip(used, vectors.embed([trees.words[i] for i in used], *bert), strict=True))
     else:
         features = np.split(vectors.read_vectors(files[FEATURES], trees.node_counts.sum()), trees.node_starts[1:])
-    splits = {name: GraphSet.from_graphs(_graphs(trees, own, features)) for name, own in ids.items()}
+    splits = {name: GraphSet.from_graphs(_graphs(trees, in_split, features)) for name, in_split in ids.items()}
     return Dataset(splits, Classification(corpus.classes), undirected=True)
 
 
 def _graphs(trees: Trees, ids: Integers, features: Any) -> Iterator[dict[str, Any]]:
     starts, arcs = trees.node_starts, np.split(trees.arcs, trees.arc_counts.cumsum()[:-1])
     for i in ids:
-        own = arcs[i] - starts[i]
-        yield {"x": features[i], "edge_index": np.concatenate([own, own[:, ::-1]]).T, "y": trees.labels[i]}
+        tree = arcs[i] - starts[i]
+        yield {"x": features[i], "edge_index": np.concatenate([tree, tree[:, ::-1]]).T, "y": trees.labels[i]}

@@ -16,12 +16,12 @@ from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member, TrainedPool
 from sugarbench.benchmark.tools import contracts
 from sugarbench.benchmark.tools.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training.loop import Setup, train
+from sugarbench.benchmark.training.loop import TrainingData, train
 from sugarbench.datasets import Classification, Dataset, load_dataset
 from sugarbench.datasets.molecules.features import featurise
 
 METHODS = [entry.name for entry in registry.entries("method")]
-TRAINERS = [*METHODS, *(entry.name for entry in registry.entries("pool")), "erm+ens", "ciga+ens"]
+TRAINABLE = [*METHODS, *(entry.name for entry in registry.entries("pool")), "erm+ens", "ciga+ens"]
 PINS = Path(__file__).with_name("pins.json")
 MOLECULE_LIKE = {"layer": "gin", "pooling": "sum", "dropout": 0.1, "attention": "nodes", "feature_weight": 0.1}
 MOLECULE_LIKE |= {"information": 1, "classifier_input": "features", "ratio": 0.8}
@@ -33,12 +33,12 @@ def subject(name):
 
 
 @pytest.mark.parametrize("contract", CONTRACTS)
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_contract(name, contract):
     contract(subject(name))
 
 
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_contracts_hold_with_edge_features_and_gin(name):
     data = load_dataset("spmotif-0.9").capped(48, 12)
     splits = {key: s.with_fields(edge_attr=torch.randn(s.edge_counts.sum(), 3)) for key, s in data.splits.items()}
@@ -47,7 +47,7 @@ def test_contracts_hold_with_edge_features_and_gin(name):
         contract(checked)
 
 
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_awkward_graphs_and_batches_of_one_train(name):
     trained = train(setup_for(name, awkward_data(count=12), batch_size=1, members=2))
     assert all(tensor.isfinite().all() for weights in trained.weights for tensor in weights.values())
@@ -63,11 +63,11 @@ class Untouchable(dict):
     items = values = None
 
 
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_training_sees_no_test_split_and_no_ground_truth(name):
     data, job = contracts.with_fingerprints(load_dataset("spmotif-0.9").capped(48, 12)), setup_for(name, epochs=1).job
     vars(data)["splits"] = Untouchable(data.splits)
-    setup, inputs = Setup(job, data, "cpu"), job.trainer.method.inputs
+    setup, inputs = TrainingData(job, data, "cpu"), job.model_spec.method.inputs
     train(setup)
     assert set(setup.train.fields) == {"x", "edge_index", "y", "env", *inputs}
     assert set(setup.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
@@ -97,7 +97,7 @@ def pin(name):
     return {"key": job_for(name).key, "loss": float(list(training.steps(1))[4])}
 
 
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_keys_and_losses_are_pinned(name):
     """If the key changed, stored records are orphaned. If only the loss did, they are outdated: raise the version."""
     found, pinned = pin(name), json.loads(PINS.read_text()).get(name)
@@ -146,7 +146,7 @@ def test_idgcls_pretraining_is_pinned():
 
 
 @pytest.mark.cuda
-@pytest.mark.parametrize("name", TRAINERS)
+@pytest.mark.parametrize("name", TRAINABLE)
 def test_cuda_agrees_with_the_cpu(name):
     cpu, gpu = Subject(name, inference_steps=50), Subject(name, device="cuda", inference_steps=50)
     gpu.model.load_state_dict(cpu.model.state_dict())

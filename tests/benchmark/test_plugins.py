@@ -42,7 +42,8 @@ def test_a_new_method_joins_the_shipped_rows_and_alone_trains(tmp_path, monkeypa
     assert "2 of 6 jobs to train" in run(*options, "--out", tmp_path).err
     assert list(pd.read_csv(tmp_path / "t.csv").method.unique()) == ["erm", "irm", "decoupled"]
     compared = run("compare", "decoupled", *options, "--out", tmp_path)
-    assert (compared.code, "| IRM" in compared.out) == (0, True)
+    assert compared.code == 0
+    assert "| IRM" in compared.out
     assert smoke(tmp_path, "--methods", "decoupled", "--tune").code == 0
 
 

@@ -13,7 +13,7 @@ from sugarbench.datasets import find_source, load_dataset, register_dataset
 
 def searched(trials=8, **choices):
     plan = make_plan(*find_tables("1"), Choices("paper", datasets=["spmotif-0.9"], **choices))
-    return {search.recipe.name: search.trials for search in searches(plan, trials)}
+    return {search.row_spec.name: search.trials for search in searches(plan, trials)}
 
 
 def test_every_method_gets_the_same_budget_or_its_whole_grid():

@@ -11,11 +11,11 @@ import torch
 
 from sugarbench.benchmark import experiment
 from sugarbench.benchmark.cli.main import main
-from sugarbench.benchmark.planning.job import Recipe
+from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.planning.overrides import make_job, parse
 from sugarbench.benchmark.tools.contracts import with_fingerprints
-from sugarbench.benchmark.training.loop import Setup
-from sugarbench.datasets import Classification, Dataset, GraphSet, Request, load_dataset
+from sugarbench.benchmark.training.loop import TrainingData
+from sugarbench.datasets import Classification, DataRequest, Dataset, GraphSet, load_dataset
 
 ROOT = Path(__file__).parents[2]
 
@@ -38,14 +38,14 @@ def awkward_data(seed=0, count=24, edge_features=0):
 
 
 def job_for(method, dataset="spmotif-0.9", seed=1, **settings):
-    return make_job(Recipe.named(method), Request(dataset), seed, parse(settings))
+    return make_job(RowSpec.named(method), DataRequest(dataset), seed, parse(settings))
 
 
 def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", **settings):
     defaults = {"epochs": 2, "members": 3} | ({"inference_steps": 50} if method.startswith("eiil") else {})
     job = job_for(method, dataset, **defaults | settings)
     data = data or load_dataset(dataset).capped(96, 48)
-    return Setup(job, with_fingerprints(data) if job.trainer.method.inputs else data, device)
+    return TrainingData(job, with_fingerprints(data) if job.model_spec.method.inputs else data, device)
 
 
 def gradients(loss, parameters):

@@ -24,8 +24,8 @@ def gcn_reference(
 ) -> Tensor:
     source, target = edge_index
     norm = scale[source] * scale[target]
-    own = (x + members.spread(root)).relu() * scale.square().unsqueeze(1)
-    return own.index_add(0, target, _messages(x, e, norm * w if len(w) else norm, source))
+    from_self = (x + members.spread(root)).relu() * scale.square().unsqueeze(1)
+    return from_self.index_add(0, target, _messages(x, e, norm * w if len(w) else norm, source))
 
 
 def gin_reference(x: Tensor, e: Tensor, w: Tensor, eps: Tensor, edge_index: Tensor, members: Segments) -> Tensor:

@@ -38,8 +38,8 @@ def layer_by_layer(
 ) -> Tensor:
     """The reference. It also serves networks with edge features or dropout."""
     depth = weight.size(1)
-    for layer, (matrix, own) in enumerate(zip(weight.unbind(1), vectors.unbind(1), strict=True)):
-        bias, root, gain, shift = own.unbind(1)
+    for layer, (matrix, layer_vectors) in enumerate(zip(weight.unbind(1), vectors.unbind(1), strict=True)):
+        bias, root, gain, shift = layer_vectors.unbind(1)
         e = edge_terms[layer] if edge_terms else h.new_empty(0, 0)
         h = gcn_aggregate(linear(h, matrix, bias, members), e, w, root, edge_index, scale, members)
         statistics = running[:, layer].clone()
@@ -54,11 +54,11 @@ def layer_by_layer(
 def _member_edges(edge_index: Array, ptr: Array, m: int) -> tuple[int, int, Array]:
     """Where a member's edges start and end, and those edges in its own numbering."""
     first, last = np.searchsorted(edge_index[0], ptr[m]), np.searchsorted(edge_index[0], ptr[m + 1])
-    own = np.empty((2, last - first), np.int64)
+    local_edges = np.empty((2, last - first), np.int64)
     for side in range(2):
         for j in range(last - first):
-            own[side, j] = edge_index[side, first + j] - ptr[m]
-    return first, last, own
+            local_edges[side, j] = edge_index[side, first + j] - ptr[m]
+    return first, last, local_edges
 
 
 @jit
@@ -85,13 +85,23 @@ def forward(
         first, last, edges = _member_edges(edge_index, ptr, m)
         x = h[low:high]
         for layer in range(depth):
-            own, relu = vectors[m, layer], layer < depth - 1
+            layer_vectors, relu = vectors[m, layer], layer < depth - 1
             mapped, summed = saved[3 * layer + MAPPED, low:high], saved[3 * layer + SUMMED, low:high]
-            affine(mapped, x, weight[m, layer], own[BIAS])
-            gcn_own(summed, mapped, own[ROOT], scale[low:high])
+            affine(mapped, x, weight[m, layer], layer_vectors[BIAS])
+            gcn_own(summed, mapped, layer_vectors[ROOT], scale[low:high])
             send(summed, mapped, no_terms, w[first:last], edges, scale[low:high])
             x = saved[3 * layer + NORMED, low:high] if relu else out[low:high]
-            standardise(x, summed, own[GAIN], own[SHIFT], running[m, layer], used[m, layer], training, momentum, relu)
+            standardise(
+                x,
+                summed,
+                layer_vectors[GAIN],
+                layer_vectors[SHIFT],
+                running[m, layer],
+                used[m, layer],
+                training,
+                momentum,
+                relu,
+            )
     return out, saved, used
 
 
@@ -121,17 +131,26 @@ def backward(
         g, d_x = grad[low:high], d_h[low:high]
         d_summed, d_mapped = np.empty_like(d_x), np.empty_like(d_x)
         for layer in range(depth - 1, -1, -1):
-            own, d_own, relu = vectors[m, layer], d_vectors[m, layer], layer < depth - 1
+            layer_vectors, d_layer_vectors, relu = vectors[m, layer], d_vectors[m, layer], layer < depth - 1
             mapped, summed = saved[3 * layer + MAPPED, low:high], saved[3 * layer + SUMMED, low:high]
             x = saved[3 * (layer - 1) + NORMED, low:high] if layer else h[low:high]
             standardise_back(
-                d_summed, d_own[GAIN], d_own[SHIFT], g, summed, own[GAIN], own[SHIFT], used[m, layer], training, relu
+                d_summed,
+                d_layer_vectors[GAIN],
+                d_layer_vectors[SHIFT],
+                g,
+                summed,
+                layer_vectors[GAIN],
+                layer_vectors[SHIFT],
+                used[m, layer],
+                training,
+                relu,
             )
-            gcn_own_back(d_mapped, d_own[ROOT], d_summed, mapped, own[ROOT], scale[low:high])
+            gcn_own_back(d_mapped, d_layer_vectors[ROOT], d_summed, mapped, layer_vectors[ROOT], scale[low:high])
             send_back(
                 d_mapped, no_terms, d_w[first:last], d_summed, mapped, no_terms, w[first:last], edges, scale[low:high]
             )
-            affine_back(d_x, d_weight[m, layer], d_own[BIAS], d_mapped, x, weight[m, layer], True)
+            affine_back(d_x, d_weight[m, layer], d_layer_vectors[BIAS], d_mapped, x, weight[m, layer], True)
             g = d_x
     return d_h, d_w, d_weight, d_vectors
 

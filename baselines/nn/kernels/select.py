@@ -33,16 +33,16 @@ def top_forward(scores: Array, graph: Array, quota: Array) -> tuple[Array]:
 
     chosen = np.zeros(len(scores), np.bool_)
     for g in range(len(quota)):
-        own, edges = values[ptr[g] : ptr[g + 1]], order[ptr[g] : ptr[g + 1]]
-        left = min(quota[g], len(own))
+        scores, edges = values[ptr[g] : ptr[g + 1]], order[ptr[g] : ptr[g + 1]]
+        left = min(quota[g], len(scores))
         if left > 0:
-            bar = _largest(own.copy(), left - 1)
-            for value in own:
+            bar = _largest(scores.copy(), left - 1)
+            for value in scores:
                 left -= value > bar
-            for i in range(len(own)):
-                tied = own[i] == bar and left > 0
+            for i in range(len(scores)):
+                tied = scores[i] == bar and left > 0
                 left -= tied
-                chosen[edges[i]] = (own[i] > bar) | tied
+                chosen[edges[i]] = (scores[i] > bar) | tied
     return (chosen,)
 
 

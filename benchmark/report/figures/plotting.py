@@ -33,9 +33,9 @@ def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: S
     """`runs` has the columns group, series and value. Bars are mean ± sample deviation, and dots are the runs."""
     width = 0.8 / len(series)
     for number, name in enumerate(series):
-        own = runs[runs.series == name]
+        in_series = runs[runs.series == name]
         places = pd.Series(np.arange(len(groups)) + (number - (len(series) - 1) / 2) * width, groups)
-        bars = own.groupby("group").value.agg(["mean", "std"]).reindex(groups)
+        bars = in_series.groupby("group").value.agg(["mean", "std"]).reindex(groups)
         look = {
             "color": COLOURS[number % len(COLOURS)],
             "hatch": HATCHES[number % len(HATCHES)],
@@ -43,7 +43,15 @@ def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: S
             "capsize": 3,
         }
         axes.bar(places, bars["mean"], width, yerr=bars["std"], label=name, **look)
-        axes.scatter(own.group.map(places) + width / 4, own.value, s=8, c="white", edgecolors="black", lw=0.6, zorder=3)
+        axes.scatter(
+            in_series.group.map(places) + width / 4,
+            in_series.value,
+            s=8,
+            c="white",
+            edgecolors="black",
+            lw=0.6,
+            zorder=3,
+        )
     axes.set_xticks(range(len(groups)), groups, parse_math=False)
     axes.set_xlim(-0.6, len(groups) - 0.4)  # also where the outer groups have no runs
 

@@ -20,9 +20,9 @@ def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     across = len(table.sweep) * len(plan.columns)
     figure, (line,) = panels(1, across, sharey=len(plan.columns) == 1)
     for axes, (column, sweep) in zip(line, product(plan.columns, table.sweep), strict=True):
-        own = {n: row.settings[sweep.setting] for n, row in enumerate(plan.rows) if row in sweep.rows}
+        swept = {n: row.settings[sweep.setting] for n, row in enumerate(plan.rows) if row in sweep.rows}
         runs = results[results.column == column.name]
-        place = runs.row.map({n: sweep.values.index(value) for n, value in own.items()})
+        place = runs.row.map({n: sweep.values.index(value) for n, value in swept.items()})
         draw_lines(axes, runs.assign(place=place, series=runs.method, value=runs[measure]), sweep.values)
         axes.set_title(captions.heading(plan, column), parse_math=False)
         axes.set_xlabel(sweep.setting)
@@ -34,8 +34,8 @@ def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
 def draw_lines(axes: Any, runs: pd.DataFrame, ticks: Sequence[Any]) -> None:
     """`runs` has the columns series, place (among the evenly spaced `ticks`) and value."""
     lines = runs.dropna(subset=["place", "value"]).groupby("series", sort=False)
-    for n, (name, own) in enumerate(lines):
-        points = own.groupby("place").value.agg(["mean", "std"])
+    for n, (name, in_series) in enumerate(lines):
+        points = in_series.groupby("place").value.agg(["mean", "std"])
         places = points.index + 0.06 * (n - (len(lines) - 1) / 2)  # apart, so that error bars do not hide each other
         colour, marker = COLOURS[n % len(COLOURS)], MARKERS[n % len(MARKERS)]
         axes.errorbar(places, points["mean"], points["std"], label=name, c=colour, marker=marker, capsize=3)

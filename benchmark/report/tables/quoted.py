@@ -6,7 +6,7 @@ from pathlib import Path
 import pandas as pd
 
 from ....datasets import Source
-from ...planning.job import Recipe
+from ...planning.job import RowSpec
 from ...planning.plan import Plan
 from .. import captions
 from .render import Cell, Grid
@@ -20,7 +20,7 @@ def quoted_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
     """One for each measure that has quoted numbers."""
     frame = pd.read_csv(QUOTED, dtype={"table": str})
     by_measure = frame[frame.table == str(plan.table.quoted)].groupby("measure", sort=False)
-    quotes = {str(measure): own.set_index(["method", "dataset"])["mean"].to_dict() for measure, own in by_measure}
+    quotes = {str(measure): lines.set_index(["method", "dataset"])["mean"].to_dict() for measure, lines in by_measure}
     grids = (_grid(plan, results, measure, quotes[measure]) for measure in plan.table.measures if measure in quotes)
     return [grid for grid in grids if grid]
 
@@ -28,22 +28,28 @@ def quoted_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
 def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[str, str], float]) -> Grid | None:
     ours, quoted = summaries(plan, results, measure), {dataset for _, dataset in paper}
     left_out = [c for c in plan.columns if c.name in quoted and c.provenance.status in NOT_COMPARABLE]
-    own = [c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))]
-    columns = own + [column for column in plan.not_run if column.name in quoted]
-    names = {n: Recipe.named(row.method).name for n, row in enumerate(plan.rows) if not (row.settings or row.variant)}
+    compared = [
+        c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))
+    ]
+    columns = compared + [column for column in plan.not_run if column.name in quoted]
+    names = {n: RowSpec.named(row.method).name for n, row in enumerate(plan.rows) if not (row.settings or row.variant)}
     rows = {n: [paper.get((name, column.name)) for column in columns] for n, name in names.items()}
     rows = {n: theirs for n, theirs in rows.items() if any(theirs)}
     if not rows:
         return None
-    averaged = own == columns and all(map(all, rows.values())) and results.higher_is_better.nunique() < 2
+    averaged = compared == columns and all(map(all, rows.values())) and results.higher_is_better.nunique() < 2
     body = []
     for number, means in rows.items():
         mine = [ours.get((number, column.name)) for column in columns]
         theirs = [None if mean is None else Summary(mean) for mean in means]
         pairs = [*zip(mine, theirs, strict=True), *[(average(mine), average(theirs))] * averaged]
         body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in pairs)])
-    header = ["Method", *(captions.heading(plan, column) for column in own), *(c.label for c in columns[len(own) :])]
-    sentences = _caption(plan, results, measure, averaged, left_out) + captions.data(plan, own, results)
+    header = [
+        "Method",
+        *(captions.heading(plan, column) for column in compared),
+        *(c.label for c in columns[len(compared) :]),
+    ]
+    sentences = _caption(plan, results, measure, averaged, left_out) + captions.data(plan, compared, results)
     return Grid(" ".join(sentences), header + ["Avg"] * averaged, body)
 
 

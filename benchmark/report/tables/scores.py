@@ -81,9 +81,9 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
 
     body, heading = [], ""
     for row, line in zip(rows, styled, strict=True):
-        if (own := _heading(plan, row)) != heading:
-            body += [[Cell(own, "heading")]] * bool(own)
-            heading = own
+        if (group := _heading(plan, row)) != heading:
+            body += [[Cell(group, "heading")]] * bool(group)
+            heading = group
         body.append([Cell(plan.label(row)), *line])
     caption = _caption(plan, results, measure, ranked)
     caption = " ".join([caption, *captions.data(plan, columns, results)])

@@ -30,7 +30,7 @@ def write_splits(plan: Plan, store: Store) -> list[Path]:
     written = []
     for column, path in splits_files(plan, store.out).items():
         runs = [run for run in plan.runs if run.column == column.name and run.job.seed == min(plan.seeds)]
-        if any(store.find(run.job, run.recipe.readout) for run in runs):
+        if any(store.find(run.job, run.row_spec.readout) for run in runs):
             with replacing(store.out, [path] if path.exists() else []) as folder:
                 write_csv(folder / path.name, _rows(plan, column.load(), runs, store))
             written.append(path)
@@ -40,11 +40,11 @@ def write_splits(plan: Plan, store: Store) -> list[Path]:
 def _rows(plan: Plan, data: Dataset, runs: Sequence[Run], store: Store) -> Iterator[list[Any]]:
     is_single = isinstance(data.task, Classification) or data.task.outputs == 1
     endings = [""] if is_single else [f":{name}" for name in data.class_names]
-    methods = [run.recipe.name for run in runs]
+    methods = [run.row_spec.name for run in runs]
     answers = {}
     for run in runs:
         if by_row := _test_predictions(run, store):
-            answers[run.recipe.name if methods.count(run.recipe.name) == 1 else plan.label(run.row)] = by_row
+            answers[run.row_spec.name if methods.count(run.row_spec.name) == 1 else plan.label(run.row)] = by_row
     yield [*HEADER, *(name + ending for name in ("label", *answers) for ending in endings), "remark"]
 
     blank = [""] * len(endings)
@@ -60,12 +60,12 @@ def _rows(plan: Plan, data: Dataset, runs: Sequence[Run], store: Store) -> Itera
 
 def _test_predictions(run: Run, store: Store) -> dict[int, list[str]]:
     """By the graph's row. Nothing for a run that lacks them, such as an exported one."""
-    found = store.find(run.job, run.recipe.readout)
+    found = store.find(run.job, run.row_spec.readout)
     saved = load(found[0].with_suffix(".predictions.pt")) if found else None
-    if not saved or run.recipe.readout not in saved:
+    if not saved or run.row_spec.readout not in saved:
         return {}
     data = run.job.load_data()
-    cells = _cells(saved[run.recipe.readout]["test"], data)
+    cells = _cells(saved[run.row_spec.readout]["test"], data)
     return dict(zip(data.test.fields["row"].tolist(), cells, strict=True))
 
 

@@ -20,7 +20,7 @@ from ...planning.job import SINGLE, Job
 from ...scoring import evaluation
 from ..checkpoints import Checkpoints
 from ..loop import Trained, is_best, require_finite, weights_of
-from .procedure import Report, Scored
+from .procedure import OnProgress, Scored
 
 NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
 
@@ -45,7 +45,9 @@ class Timeline:
 
     def score(self, logits: list[Tensor]) -> float:
         """The mean over snapshots. ROC-AUC is taken of the logits, since their sigmoid ties many at 1."""
-        return fmean(self.task.score(own, pairs.y.cpu()) for own, pairs in zip(logits, self.fixed, strict=True))
+        return fmean(
+            self.task.score(snapshot, pairs.y.cpu()) for snapshot, pairs in zip(logits, self.fixed, strict=True)
+        )
 
     def _pairs(self, times: list[int], seed: int) -> Pairs:
         """The links that follow each time, and as many pairs that are not linked then."""
@@ -62,10 +64,10 @@ class Timeline:
 
 def new_model(job: Job, data: Dataset, device: str) -> LinkMethod:
     torch.manual_seed(job.stream("initialisation"))
-    return job.trainer.entry.target(job.method_settings, data.problem).to(device)
+    return job.model_spec.entry.target(job.method_settings, data.problem).to(device)
 
 
-def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
     """One step per epoch on all training snapshots. The epoch with the best validation score is kept."""
     checkpoints, model = Checkpoints(stem, device), new_model(job, data, device)
     seen, val = (Timeline(split, data.task, device) for split in (data.train, data.val))
@@ -90,7 +92,7 @@ def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | Non
         require_finite(loss.detach().view(1), [model], epoch)
         if is_best(history, val.score(val.logits(model)), model, data.task, settings.epochs):
             notes["weights"] = weights_of(model)
-        report((epoch + 1) / settings.epochs)
+        on_progress((epoch + 1) / settings.epochs)
     return Trained([notes["weights"]], [notes["history"]], checkpoints.seconds)
 
 

@@ -11,7 +11,7 @@ from ....datasets import Dataset
 from ...planning.job import Job
 from ..loop import Trained
 
-Report = Callable[[float], None]  # takes the share of the job that is done
+OnProgress = Callable[[float], None]  # takes the share of the job that is done
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class Scored:
 
 
 class Procedure(Protocol):
-    def train(self, job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+    def train(self, job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
         """With a `stem`, it saves checkpoints under that name and resumes from them."""
 
     def score(self, job: Job, data: Dataset, device: str, trained: Trained) -> Scored: ...

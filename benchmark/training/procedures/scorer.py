@@ -14,22 +14,22 @@ from ....datasets import Dataset
 from ....datasets.synthetic.motifs import BASES
 from ...planning.job import MEAN_MEMBER, SINGLE
 from ...scoring.cutoffs import best_cutoff, confusion
-from ...scoring.evaluation import Split
+from ...scoring.evaluation import EvaluationSet
 from ...scoring.subgraphs import TrueSubgraphs
-from ..loop import Setup
+from ..loop import TrainingData
 
 DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor the data set has an r
 
 
-class Reading:
-    def __init__(self, setup: Setup, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
+class Scorer:
+    def __init__(self, setup: TrainingData, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
         self.setup, self.task, self.classes = setup, data.task, data.class_names
         job = setup.job
         self.members = tuple(Member(index, setup.new_model()) for index in range(len(weights)))
         for member, state in zip(self.members, weights, strict=True):
             member.model.load_state_dict(state)
         self.tests = {
-            name: Split(graphs, data.task, setup.device, job.trainer.method.inputs)
+            name: EvaluationSet(graphs, data.task, setup.device, job.model_spec.method.inputs)
             for name, graphs in data.tests.items()
         }
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
@@ -50,11 +50,11 @@ class Reading:
         job = self.setup.job
         results: dict[str, dict[str, Any]] = {}
         predictions = {}
-        if not job.trainer.pooled:
+        if not job.model_spec.pooled:
             results[SINGLE], predictions[SINGLE] = self.assess(self.members[0])
             self.details[SINGLE] = self._details(self.members[0])
             return results, predictions
-        for name, entry in job.trainer.readouts.items():
+        for name, entry in job.model_spec.readouts.items():
             torch.manual_seed(job.stream("read-out", name))
             predictor = self._choose(name, entry.target)
             scores, predictions[name] = self.assess(predictor)
@@ -62,19 +62,20 @@ class Reading:
             chosen = [member.index for member in predictor.members]
             results[name] = {"version": entry.version, "members": chosen, "kept": len(chosen), **scores}
         each = self.member_scores()
-        results[MEAN_MEMBER] = {key: fmean(own[key] for own in each) for key in each[0]} | self._overlap()
+        results[MEAN_MEMBER] = {key: fmean(member[key] for member in each) for key in each[0]} | self._overlap()
         return results, predictions
 
     @torch.no_grad()
     def traits_by_base(self) -> dict[str, dict[str, float]]:
         """The mean of a single model's traits over the test graphs of each shape of base."""
-        if self.bases is None or self.setup.job.trainer.pooled:
+        if self.bases is None or self.setup.job.model_spec.pooled:
             return {}
         parts = [self.members[0].model.traits(batch) for batch in self.tests["test"].batches]
         traits = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
         shapes = {shape: among for base, shape in enumerate(BASES) if (among := self.bases == base).any()}
         return {
-            name: {shape: float(own[among].mean()) for shape, among in shapes.items()} for name, own in traits.items()
+            name: {shape: float(values[among].mean()) for shape, among in shapes.items()}
+            for name, values in traits.items()
         }
 
     def for_predicting(self) -> dict[str, Any]:
@@ -135,5 +136,5 @@ class Reading:
 
     def _overlap(self) -> dict[str, float]:
         found = [self.tests["test"].predict(member).edge_scores for member in self.members]
-        scores = [own for own in found if own is not None]
+        scores = [edges for edges in found if edges is not None]
         return self.truth.overlap(scores) if self.truth and len(scores) > 1 else {}

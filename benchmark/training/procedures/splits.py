@@ -10,34 +10,34 @@ from ....datasets import Dataset
 from ...clock import wait_for
 from ...planning.job import Job
 from .. import loop
-from ..loop import Setup, Trained
-from .procedure import Report, Scored
-from .scorer import Reading
+from ..loop import Trained, TrainingData
+from .procedure import OnProgress, Scored
+from .scorer import Scorer
 
 SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128
 ENOUGH_SECONDS = 1.0
 
 
-def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
-    return loop.train(Setup(job, data, device), report, stem)
+def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
+    return loop.train(TrainingData(job, data, device), on_progress, stem)
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
-    reading = Reading(Setup(job, data, device), data, trained.weights)
-    readouts, predictions = reading.read_all()
+    scorer = Scorer(TrainingData(job, data, device), data, trained.weights)
+    readouts, predictions = scorer.read_all()
     more: dict[str, Any] = {}
-    if traits := reading.traits_by_base():
+    if traits := scorer.traits_by_base():
         more["traits_by_base"] = traits
-    if any(reading.details.values()):
-        more["details"] = reading.details
-    return Scored(readouts, reading.member_scores(), predictions, reading.for_predicting(), more)
+    if any(scorer.details.values()):
+        more["details"] = scorer.details
+    return Scored(readouts, scorer.member_scores(), predictions, scorer.for_predicting(), more)
 
 
 def forecast(job: Job, data: Dataset, device: str) -> float:
     """Helper models and read-outs, about a tenth, are left out."""
     size = job.settings["batch_size"]
     sample = data.capped(SAMPLE_BATCHES * size, SAMPLE_VALIDATION)
-    started = Setup(replace(job, settings=job.settings | {"epochs": 2}), sample, device).start()
+    started = TrainingData(replace(job, settings=job.settings | {"epochs": 2}), sample, device).start()
     if not started.has_parameters:
         return 0.0
     started.validate()  # the first pass and the first step compile or load the kernels

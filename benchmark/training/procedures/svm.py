@@ -12,8 +12,8 @@ from ...clock import clock
 from ...planning.job import SINGLE, Job
 from ...scoring.evaluation import require_finite
 from ..checkpoints import Checkpoints
-from ..loop import Setup, Trained, weights_of
-from .procedure import Report, Scored
+from ..loop import Trained, TrainingData, weights_of
+from .procedure import OnProgress, Scored
 from .splits import forecast
 
 __all__ = ["forecast", "score", "train"]
@@ -22,16 +22,16 @@ FOLDS, INNER_FOLDS = 10, 5
 PENALTIES = [10.0**power for power in range(-3, 4)]
 
 
-def train(job: Job, data: Dataset, device: str, report: Report, stem: Path | None) -> Trained:
+def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
     """Only the method's `prepare` runs, and every label that it sees is 0."""
-    setup, checkpoints = Setup(job, data, device), Checkpoints(stem, device)
+    setup, checkpoints = TrainingData(job, data, device), Checkpoints(stem, device)
     setup.train = setup.train.with_fields(y=torch.zeros_like(setup.train.y))
     (model,) = setup.start(checkpoints).team.members
     return Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds)
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
-    model, graphs = Setup(job, data, device).new_model(), data.train.only().to(device)
+    model, graphs = TrainingData(job, data, device).new_model(), data.train.only().to(device)
     model.load_state_dict(trained.weights[0])
     began = clock(device)
     embeddings = require_finite(model.apply_to(graphs).embedding.cpu())

@@ -203,7 +203,8 @@ def test_statistics_are_a_fresh_cumulative_average_with_dropout_off():
     model[1].running_mean.fill_(100)
     estimate_statistics(model, [torch.tensor([[v - 1.0], [v + 1.0]]) for v in (1, 2, 6)])
     assert (model[1].running_mean.item(), model[1].running_var.item()) == pytest.approx((3, 2))
-    assert (model[1].training, model[1].momentum) == (False, 0.1)
+    assert not (model[1].training)
+    assert model[1].momentum == 0.1
 
 
 def test_an_average_gets_new_statistics_but_a_single_member_is_untouched():

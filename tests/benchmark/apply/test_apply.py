@@ -48,12 +48,12 @@ def test_the_forest_is_scikit_learns(folder):
 
 @pytest.mark.parametrize("method", ROWS)
 def test_a_loaded_model_gives_the_runs_own_predictions(folder, method):
-    from sugarbench.benchmark.planning.job import Recipe
+    from sugarbench.benchmark.planning.job import RowSpec
 
-    recipe = Recipe.named(method)
-    (saved,) = (folder / "out").glob(f"records/*/{recipe.trainer.name}-*.predictions.pt")
+    row_spec = RowSpec.named(method)
+    (saved,) = (folder / "out").glob(f"records/*/{row_spec.model_spec.name}-*.predictions.pt")
     found, _ = load_model(method, folder / "out").predict(load_dataset(folder / "my.csv").test)
-    torch.testing.assert_close(found, torch.load(saved)[recipe.readout]["test"])
+    torch.testing.assert_close(found, torch.load(saved)[row_spec.readout]["test"])
 
 
 @pytest.mark.parametrize("method", ["sugar-ens", "fingerprint-rf"])
@@ -62,7 +62,8 @@ def test_predict_answers_every_row_in_order(folder, tmp_path, method):
         "predict", folder / "new.csv", "--out", folder / "out", "--method", method, "--to", tmp_path / "p.csv"
     )
     table = pd.read_csv(tmp_path / "p.csv")
-    assert (finished.code, "2 unreadable" in finished.err) == (0, True)
+    assert finished.code == 0
+    assert "2 unreadable" in finished.err
     assert list(table.name) == ["aspirin", "'=HYPERLINK(1)", "methane", "blank", "chloro"]
     assert list(table.problem.notna()) == list(table.p_1.isna()) == [False, True, False, True, False]
     assert (table.p_0 + table.p_1).dropna().tolist() == pytest.approx([1] * 3, abs=1e-5)
@@ -95,7 +96,8 @@ def test_bad_input(folder, monkeypatch, arguments, words):
     monkeypatch.chdir(folder)
     sheet(folder / "comparison.csv")
     finished = run(*arguments, *([] if "--out" in arguments else ["--out", "out"]))
-    assert (finished.code, words in finished.err) == (2, True)
+    assert finished.code == 2
+    assert words in finished.err
     assert (folder / "new.csv").read_text() == NEW
 
 

@@ -16,7 +16,7 @@ import torch
 from helpers import ROOT, job_for, setup_for, smoke
 from sugarbench.baselines.core import registry
 from sugarbench.benchmark.execution.hardware import cpu_model
-from sugarbench.benchmark.execution.one_job import Context, Order, fulfil
+from sugarbench.benchmark.execution.one_job import Context, JobRequest, run_job
 from sugarbench.benchmark.execution.workers import Workers
 from sugarbench.benchmark.records.store import Store
 from sugarbench.benchmark.training import checkpoints
@@ -120,10 +120,11 @@ def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "sugarbench.benchmark.training.loop.train", lambda *arguments: calls.append(None) or train(*arguments)
     )
-    order = Order(job_for("erm", epochs=1, max_train=96, max_eval=48), frozenset(["model"]))
+    order = JobRequest(job_for("erm", epochs=1, max_train=96, max_eval=48), frozenset(["model"]))
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: fulfil(order, Context(Store(tmp_path)), lambda share: None), range(2)))
-    assert (len(calls), order.is_done(Store(tmp_path))) == (1, True)
+        list(pool.map(lambda _: run_job(order, Context(Store(tmp_path)), lambda share: None), range(2)))
+    assert len(calls) == 1
+    assert order.is_done(Store(tmp_path))
 
 
 def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypatch):
@@ -131,7 +132,7 @@ def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypa
     assert job.key
     monkeypatch.setitem(registry._ENTRIES, "erm", replace(registry.find("erm", "method"), code={Path("erm.py"): "0"}))
     with pytest.raises(InputError, match="changed during the run"):
-        fulfil(Order(job, frozenset(["model"])), Context(Store(tmp_path)), print)
+        run_job(JobRequest(job, frozenset(["model"])), Context(Store(tmp_path)), print)
 
 
 def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):
@@ -143,7 +144,8 @@ def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(os, "fsync", full)
         finished = smoke(tmp_path, "--methods", "erm", "irm")
-    assert (finished.code, "No space left" in finished.err) == (1, True)
+    assert finished.code == 1
+    assert "No space left" in finished.err
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*") if path.is_file()} == before
     assert "2 of 4 jobs to train" in smoke(tmp_path, "--methods", "erm", "irm").err
 
@@ -151,7 +153,9 @@ def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):
 def test_a_job_that_diverges_is_logged_and_the_rest_go_on(tmp_path):
     finished = smoke(tmp_path, "--methods", "erm", "irm", "--seeds", 1, "--set", "erm.lr=1e30")
     (log,) = tmp_path.glob("records/*/erm-*.failed.log")
-    assert (finished.code, "not finite" in log.read_text(), len(list(tmp_path.rglob("irm-*.json")))) == (1, True, 1)
+    assert finished.code == 1
+    assert "not finite" in log.read_text()
+    assert len(list(tmp_path.rglob("irm-*.json"))) == 1
 
 
 def test_records_tell_apart_cpus_of_one_name():

@@ -10,7 +10,7 @@ from molecules import sheet
 from sugarbench.baselines import register_readout
 from sugarbench.baselines.pools import Member, Vote
 from sugarbench.benchmark.execution import scheduler
-from sugarbench.benchmark.execution.one_job import Order
+from sugarbench.benchmark.execution.one_job import JobRequest
 from sugarbench.benchmark.planning import job as job_module
 from sugarbench.benchmark.training.loop import DivergedError, Training, train
 from sugarbench.datasets import load_dataset
@@ -157,8 +157,13 @@ def test_keys_cover_what_changes_the_result_and_nothing_else(monkeypatch):
 
 def test_jobs_go_seed_by_seed_and_longest_first():
     jobs = [replace(job_for(name), seed=seed) for name in ("erm", "sugar") for seed in (2, 1)]
-    ordered = scheduler._in_turn([Order(job, frozenset()) for job in jobs], {job.key: job.members for job in jobs})
-    assert [(o.job.seed, o.job.trainer.name) for o in ordered] == [(1, "sugar"), (1, "erm"), (2, "sugar"), (2, "erm")]
+    ordered = scheduler._in_turn([JobRequest(job, frozenset()) for job in jobs], {job.key: job.members for job in jobs})
+    assert [(o.job.seed, o.job.model_spec.name) for o in ordered] == [
+        (1, "sugar"),
+        (1, "erm"),
+        (2, "sugar"),
+        (2, "erm"),
+    ]
 
 
 def test_a_dry_run_estimates_and_writes_nothing(tmp_path):

@@ -52,7 +52,8 @@ def test_a_table_through_slurm_equals_the_local_one(tmp_path, scratch_registry):
     with tempfile.TemporaryDirectory() as folder:  # a short path, for munge's socket
         script = ROOT / "tests" / "support" / "one_node_slurm.sh"
         finished = subprocess.run([*ISOLATED, script, folder, *command], capture_output=True, text=True, timeout=600)
-    assert (finished.returncode, "planted fault" in finished.stderr) == (1, True), finished.stderr
+    assert finished.returncode == 1, finished.stderr
+    assert "planted fault" in finished.stderr, finished.stderr
     assert (tmp_path / "preempted").exists()
 
     smoke(tmp_path / "local", *options)
@@ -66,4 +67,5 @@ def test_a_table_through_slurm_equals_the_local_one(tmp_path, scratch_registry):
 @pytest.mark.parametrize("option", ["comment=one\nrm two", "a b=c", "array_parallelism=many"])
 def test_an_option_that_is_not_one_is_refused(tmp_path, option):
     finished = smoke(tmp_path, "--slurm", option)
-    assert (finished.code, option.partition("=")[0] in finished.err) == (2, True)
+    assert finished.code == 2
+    assert option.partition("=")[0] in finished.err

@@ -72,4 +72,5 @@ def test_figure_5_follows_its_rule_and_is_redrawn_without_weights(tmp_path):
 def test_bad_input(tmp_path, arguments, words):
     number, *more = arguments.split()
     finished = figure(number, tmp_path, *more)
-    assert (finished.code, words in finished.err) == (2, True), finished.err
+    assert finished.code == 2, finished.err
+    assert words in finished.err, finished.err

@@ -25,7 +25,7 @@ def report(folder, scores, seeds=(1, 2, 3), table=None):
     plan = make_plan(table or find_tables("1")[0], Choices("paper", list(scores), COLUMNS, seeds))
     store = Store(folder)
     for each in plan.runs:
-        own = scores[each.recipe.name][COLUMNS.index(each.column)]
+        own = scores[each.row_spec.name][COLUMNS.index(each.column)]
         if each.job.seed <= len(own):
             result = {"val": 1.0, "test": own[each.job.seed - 1], "inference_seconds": 0.5}
             record = {"format": 1, "key": each.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}

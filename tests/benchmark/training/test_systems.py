@@ -83,7 +83,8 @@ def test_idgcl_is_scored_by_an_svm(tmp_path, data_dir, monkeypatch):
     _, svm_only, _ = table(tmp_path, data_dir, "idgcl", ["tu-mutag-svm"], "--set", "pooling=mean")
     assert "best epoch" in text and "best epoch" not in svm_only and "no epoch selected" in svm_only
     refused = run("predict", "factors", "--method", "idgcl", "--dataset", "tu-mutag-svm", "--out", tmp_path)
-    assert (refused.code, "svm procedure" in refused.err) == (2, True)
+    assert refused.code == 2
+    assert "svm procedure" in refused.err
 
 
 def test_the_svm_is_not_scored_on_what_it_was_fitted_to():
@@ -112,4 +113,5 @@ def test_dida(tmp_path, data_dir):
 )
 def test_a_method_that_does_not_fit_the_data_is_refused(tmp_path, method, dataset, words):
     finished = smoke(tmp_path, "--methods", method, datasets=[dataset])
-    assert (finished.code, words in finished.err) == (2, True), finished.err
+    assert finished.code == 2, finished.err
+    assert words in finished.err, finished.err

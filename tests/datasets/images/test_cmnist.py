@@ -32,7 +32,8 @@ def test_graphs(tmp_path):
         x = graph.x.numpy()
         assert x.shape[0] <= 75
         assert (x[:, :3] == x[:, :1]).all()
-        assert (x[:, 2].any() != x[:, 3].any(), x[:, 4].any()) == (True, False)
+        assert x[:, 2].any() != x[:, 3].any()
+        assert not (x[:, 4].any())
         distance = np.linalg.norm(x[:, None, 5:] - x[:, 5:], axis=2)
         linked = (np.exp(-distance / (0.1 * np.pi) ** 2) > 0.1) & ~np.eye(len(x), dtype=bool)
         assert np.array_equal(graph.edge_index, linked.nonzero())

@@ -10,7 +10,7 @@ from helpers import run, smoke
 from molecules import molecules
 from sugarbench.datasets import InputError, find_source, load_dataset
 from sugarbench.datasets.molecules import curator, drugood
-from sugarbench.datasets.molecules.curator import Measurement
+from sugarbench.datasets.molecules.curator import AssayResult
 from sugarbench.datasets.molecules.features import featurise
 
 SPLITS = ("train", "iid_val", "iid_test", "ood_val", "ood_test")
@@ -126,18 +126,18 @@ def test_the_threshold():
 
 
 def test_merging_takes_the_mean_and_the_first_assay():
-    assert curator.merge([Measurement("C", 4, "b"), Measurement("C", 7, "a")]) == [("C", 5.5, "b")]
+    assert curator.merge([AssayResult("C", 4, "b"), AssayResult("C", 7, "a")]) == [("C", 5.5, "b")]
 
 
 def test_domains_are_sorted_from_the_largest():
     smiles = ["CCCCCCCCCC", "C1CC1", "Cc1ccccc1", "Oc1ccccc1"]
-    measured = [Measurement(each, 5, assay) for each, assay in zip(smiles, "abbc", strict=True)]
+    measured = [AssayResult(each, 5, assay) for each, assay in zip(smiles, "abbc", strict=True)]
     found = [curator.domains(measured, shift) for shift in ("assay", "scaffold", "size")]
     assert found == [[[1, 2], [0], [3]], [[2, 3], [1], [0]], [[0], [2, 3], [1]]]
 
 
 def test_whole_domains_are_split_60_20_20_and_the_training_side_again():
-    split = curator.curate([Measurement(f"m{n}", n % 10, n // 10) for n in range(100)], "assay")
+    split = curator.curate([AssayResult(f"m{n}", n % 10, n // 10) for n in range(100)], "assay")
     assert [len(split[name]) for name in SPLITS] == [36, 12, 12, 20, 20]
     assert {record["domain_id"] for record in split["ood_val"]} == {6, 7}
     assert all(record["cls_label"] == (record["reg_label"] >= 5) for record in split["train"])

@@ -28,7 +28,9 @@ def tu_folder(tmp_path):
 def test_a_tu_set(tu_folder, archive):
     path = shutil.make_archive(tu_folder, archive, tu_folder.parent, "TOY") if archive else tu_folder
     data = load_dataset(path, split="size")
-    assert (data.problem.node_features, data.undirected, data.task.metric) == (3, True, "roc-auc")
+    assert data.problem.node_features == 3
+    assert data.undirected
+    assert data.task.metric == "roc-auc"
     assert (data.test.node_counts.tolist(), data.test.edge_counts.tolist()) == ([2, 2, 2, 2, 1], [2, 2, 2, 2, 0])
     assert data.test.y.tolist() == [0, 1, 0, 1, 0]
     assert data.test[1].edge_index.tolist() == [[0, 1], [1, 0]]
