@@ -1,15 +1,18 @@
 """sugarbench from Python."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from ..datasets.core.errors import InputError, counted
 from .apply.model import load_model
 from .experiment import Experiment
 from .planning.plan import Choices
-from .planning.profiles import DEFAULT_OUT
+from .planning.profiles import DEFAULT_OUT, DEFAULT_TRIALS
 from .records.store import all_records, find_reusable
 from .report.results import INTERNAL
 
@@ -31,38 +34,67 @@ def run_table(
     reuse: Sequence[str | Path] = (),
     device: str = "auto",
     workers: int | None = 0,
+    tune: bool = False,
+    trials: int = DEFAULT_TRIALS,
+    settings_file: str | Path | None = None,
 ) -> pd.DataFrame:
     """Train what the table lacks, write its files to `out`, and return one line per run.
 
-    The arguments are the command line's; `settings` is `--set`. With `workers=0` jobs run in this process, and
-    `None` is one worker per core. Raises `InputError` for bad input, and `RuntimeError` at the end if a job failed.
+    The arguments are the command line's options. Those that differ:
+
+    Args:
+        settings: what `--set` gives, such as {"epochs": 5, "ciga.alpha": 2}.
+        data_options: the options of a user's file, such as {"label_column": "pIC50"}.
+        workers: 0 runs the jobs in this process, and None starts one worker per core.
+        tune: first tune each method with so many `trials`, and then make the table with the best settings.
+        settings_file: what `--settings` gives.
+
+    Raises:
+        InputError: for bad input, before any training.
+        RuntimeError: at the end, if a job failed.
     """
-    folder = Path(data_dir) if data_dir else None
+    if tune and settings_file:
+        raise InputError("tune=True writes its own settings file. Leave out settings_file, and use settings instead.")
     choices = Choices(
-        profile, _listed(methods), _listed(datasets), seeds, settings or {}, None, (), folder, data_options or {}
+        profile=profile,
+        methods=_listed(methods),
+        datasets=_listed(datasets),
+        seeds=seeds,
+        set=settings or {},
+        settings_file=Path(settings_file) if settings_file else None,
+        data_dir=Path(data_dir) if data_dir else None,
+        data_options=data_options or {},
     )
     files = [Path(path) for path in _listed(plugins)]
-    experiment = Experiment.of(str(table), choices, Path(out), files, _listed(reuse), device, workers, None)
-    experiment.require_out()
-    experiment.require_own_files()
-    requests = experiment.missing(experiment.needs)
-    failed = experiment.scheduler.run(requests) if requests else 0
-    experiment.remember()
-    results = pd.concat([experiment.report(plan).results for plan in experiment.plans], ignore_index=True)
+    experiment_of = partial(
+        Experiment.of,
+        str(table),
+        out=Path(out),
+        plugin_files=files,
+        reuse=_listed(reuse),
+        device=device,
+        workers=workers,
+    )
+    if tune:
+        tuning = experiment_of(choices).tune(trials)
+        if tuning.lacking:
+            raise RuntimeError(f"{tuning.lacking} of {tuning.trials} trials failed. Their logs are in {out}.")
+        choices = replace(choices, settings_file=tuning.path)
+    reports, failed = experiment_of(choices).fill()
     if failed:
-        raise RuntimeError(f"{failed} of {len(requests)} jobs failed. Their logs and the other records are in {out}.")
-    return results.drop(columns=INTERNAL)
+        raise RuntimeError(f"{counted(failed, 'job')} failed. The logs and the other records are in {out}.")
+    return pd.concat([report.results for report in reports], ignore_index=True).drop(columns=INTERNAL)
 
 
 def load_records(folder: str | Path = DEFAULT_OUT) -> pd.DataFrame:
     """One line per record and read-out in a run's folder, an export, or "shipped", with its settings and scores."""
     return pd.DataFrame(
-        {"trainer": record["trainer"], "readout": name, "dataset": record["dataset"]["name"], "seed": record["seed"]}
+        {"trainer": record.trainer, "readout": name, "dataset": record.dataset_name, "seed": record.seed}
         | {measure: value for measure, value in result.items() if measure not in ("version", "members")}
-        | {"seconds": record["seconds"], "key": record["key"]}
-        | {setting: value for part in record["settings"] for setting, value in part.items()}
+        | {"seconds": record.seconds, "key": record.key}
+        | record.all_settings
         for _, record in all_records(find_reusable(str(folder)))
-        for name, result in record["readouts"].items()
+        for name, result in record.readouts.items()
     )
 
 

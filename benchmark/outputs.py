@@ -57,4 +57,4 @@ def _keep(files: Sequence[Path], archive: Path) -> None:
     for file in files:
         file.replace(place / file.name)
     others = f" and {len(files) - 1} more" if len(files) > 1 else ""
-    log.info("Kept the earlier %s%s in %s", files[0].name, others, place)
+    log.warning("Kept the earlier %s%s in %s", files[0].name, others, place)

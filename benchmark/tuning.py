@@ -30,8 +30,7 @@ class Search:
         readout, trials = self.row_spec.readout, []
         for values, job in self.trials:
             if found := store.find(job, readout):
-                sign = 1 if found[1]["higher_is_better"] else -1
-                trials.append((values, sign * found[1]["readouts"][readout]["val"]))
+                trials.append((values, found[1].merit(readout)))
         return trials
 
 
@@ -41,9 +40,8 @@ def tuning_seed(plan: Plan) -> int:
 
 def searches(plan: Plan, trials: int) -> Iterator[Search]:
     seed = tuning_seed(plan)
-    for (name, _), request in {
-        (run.job.model_spec.name, run.job.dataset): run.job.data_request for run in plan.runs
-    }.items():
+    requests = {(run.job.model_spec.name, run.job.dataset): run.job.data_request for run in plan.runs}
+    for (name, _), request in requests.items():
         row_spec = RowSpec.named(name)
         drawn = _draw(plan, row_spec, request, trials)
         jobs = [make_job(row_spec, request, seed, plan.overrides + _as_overrides(values)) for values in drawn]
@@ -69,7 +67,7 @@ def _as_overrides(values: dict[str, Any]) -> list[Override]:
     return [Override((), name, value) for name, value in values.items()]
 
 
-def choices(plan: Plan, found: list[Search], store: Store) -> dict[Pair, tuple[dict[str, Any], Effort]]:
+def best_settings(plan: Plan, found: list[Search], store: Store) -> dict[Pair, tuple[dict[str, Any], Effort]]:
     """For each search with a finished trial: the best settings, and what was spent on them."""
     budget = ", ".join([plan.profile, *map(str, plan.given)])
     chosen = {}

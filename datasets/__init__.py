@@ -2,7 +2,7 @@
 
 # The modules that are imported whole register their data sets.
 from . import dynamic, tu  # noqa: F401
-from .core.catalogue import DataRequest, dataset_names, find_source, load_dataset, register_dataset
+from .core.catalogue import DataRequest, dataset_names, find_source, load_dataset, register_dataset, register_split
 from .core.dataset import Dataset, Problem
 from .core.errors import InputError
 from .core.graphs import GraphSet
@@ -31,4 +31,5 @@ __all__ = [
     "from_graphs",
     "load_dataset",
     "register_dataset",
+    "register_split",
 ]

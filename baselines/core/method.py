@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
 from ...datasets import GraphSet, Problem, Task
-from ...datasets.core.source import Procedure
+from ...datasets.core.procedure import ProcedureName
 from ..nn import Backbone
 from .settings import Settings
 
@@ -48,7 +48,7 @@ class Progress:
 class Trainable(nn.Module):
     """What the registry and the runner know of every method, of graphs or of links."""
 
-    procedures: ClassVar[tuple[Procedure, ...]] = ("splits",)  # those of data sets that it can follow
+    procedures: ClassVar[tuple[ProcedureName, ...]] = ("splits",)  # those of data sets that it can follow
     inputs: ClassVar[tuple[str, ...]] = ()  # fields that it reads beyond a graph's structure and features
     needs_classes: ClassVar[bool] = False  # True if it cannot learn numbers, or several labels
 

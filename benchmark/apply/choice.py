@@ -15,13 +15,14 @@ from ...baselines import SubgraphMethod
 from ...baselines.core import registry
 from ...baselines.fingerprint_rf import FingerprintForest
 from ...datasets import InputError
+from ...datasets.core.procedure import PROCEDURES
 from ...datasets.storage.files import digest, write_text
 from ..planning.job import MEAN_MEMBER, SINGLE, RowSpec
 from ..planning.plan import Plan
-from ..records.store import Record, Store, all_records, read_record
+from ..records.record import KEYED_FIELDS, Record
+from ..records.store import Store, all_records, read_record
 
 LAST_TABLE = Path("records/last-table.json")
-IDENTITY = ("protocol", "trainer", "versions", "settings", "dataset")  # what a key covers, but for the seed
 TUNING_SEED = 0
 
 Runs = dict[int, tuple[Path, Record]]  # by seed
@@ -51,11 +52,11 @@ class Candidate:
 
     @property
     def dataset(self) -> str:
-        return self.record["dataset"]["name"]
+        return self.record.dataset_name
 
     @property
     def validation(self) -> float:
-        return fmean(record["readouts"][self.readout]["val"] for _, record in self.runs.values())
+        return fmean(record.readouts[self.readout]["val"] for _, record in self.runs.values())
 
 
 def remember_table(plans: Iterable[Plan], store: Store) -> None:
@@ -78,15 +79,15 @@ def candidates(folder: Path) -> list[Candidate]:
     for run in _last_table(folder):
         path = folder / run["record"]
         record = read_record(path) if path.exists() else None
-        if record and run["readout"] in record["readouts"]:
-            in_table[run["method"], run["readout"], _training(record)][record["seed"]] = path, record
+        if record and run["readout"] in record.readouts:
+            in_table[run["method"], run["readout"], _training(record)][record.seed] = path, record
     found = [Candidate(method, readout, runs, True) for (method, readout, _), runs in in_table.items()]
 
     listed = {candidate.training for candidate in found}
     others: dict[str, Runs] = defaultdict(dict)
     for path, record in all_records(folder):
         if _training(record) not in listed:
-            others[_training(record)][record["seed"]] = path, record
+            others[_training(record)][record.seed] = path, record
     return found + [Candidate(*_usual_row(runs[min(runs)][1]), runs, False) for runs in others.values()]
 
 
@@ -122,13 +123,13 @@ def choose(
         chosen, reason = matching[0], ""
     else:
         _require_one({_scored_on(candidate) for candidate in matching}, matching, folder)
-        sign = 1 if matching[0].record["higher_is_better"] else -1
+        sign = 1 if matching[0].record.higher_is_better else -1
         chosen = max(matching, key=lambda candidate: sign * candidate.validation)
         reason = (
             ""
             if len(matching) == 1
             else (
-                f"Of {len(matching)} rows, {chosen.method} has the best validation score: {chosen.record['metric']} "
+                f"Of {len(matching)} rows, {chosen.method} has the best validation score: {chosen.record.metric} "
                 f"{chosen.validation:.2f}, the mean over its seeds. --method chooses another."
             )
         )
@@ -160,9 +161,9 @@ def listing(found: Sequence[Candidate]) -> str:
 
 def label_rule(record: Record) -> str:
     """A record that lacks it in words has the options that were given."""
-    options = record["dataset"]["options"]
+    options = record.dataset["options"]
     given = [name for name in ("label_column", "positive", "threshold", "active") if options.get(name) is not None]
-    return record.get("label_rule") or ", ".join(f"{name.replace('_', ' ')} {options[name]}" for name in given)
+    return record.label_rule or ", ".join(f"{name.replace('_', ' ')} {options[name]}" for name in given)
 
 
 def _last_table(folder: Path) -> list[dict[str, str]]:
@@ -173,28 +174,28 @@ def _last_table(folder: Path) -> list[dict[str, str]]:
 
 
 def _training(record: Record) -> str:
-    return digest([record[part] for part in IDENTITY])[:8]
+    return digest([getattr(record, name) for name in KEYED_FIELDS if name != "seed"])[:8]
 
 
 def _scored_on(candidate: Candidate) -> str:
-    return digest([candidate.record["dataset"], candidate.record["settings"][0].get("max_eval")])
+    return digest([candidate.record.dataset, candidate.record.settings[0].get("max_eval")])
 
 
 def _usual_row(record: Record) -> tuple[str, str]:
     """The row and read-out under which a record that is in no table is listed."""
-    model_spec = record["trainer"]
-    if SINGLE in record["readouts"]:
-        return model_spec, SINGLE
+    name = record.trainer
+    if SINGLE in record.readouts:
+        return name, SINGLE
     pools = {entry.name: entry.target.readout for entry in registry.entries("pool")}
-    if pools.get(model_spec) in record["readouts"]:
-        return model_spec, pools[model_spec]
-    return f"{model_spec}+ens", "ens"
+    if pools.get(name) in record.readouts:
+        return name, pools[name]
+    return f"{name}+ens", "ens"
 
 
 def _serves(candidate: Candidate, row_spec: RowSpec | None) -> bool:
     if row_spec is None:
-        return candidate.readout != MEAN_MEMBER and candidate.record.get("procedure", "splits") == "splits"
-    return candidate.record["trainer"] == row_spec.model_spec.name and row_spec.readout in candidate.record["readouts"]
+        return candidate.readout != MEAN_MEMBER and PROCEDURES[candidate.record.procedure].labels_graphs
+    return candidate.record.trainer == row_spec.model_spec.name and row_spec.readout in candidate.record.readouts
 
 
 def _stand_ins(
@@ -212,8 +213,8 @@ def _stand_ins(
         )
         if is_same_row and dataset in (None, run["dataset"]):
             return []
-    latest = {candidate.dataset: candidate.record["dataset"] for candidate in on_data if candidate.in_last_table}
-    current = [each for each in matching if latest.get(each.dataset) in (None, each.record["dataset"])]
+    latest = {candidate.dataset: candidate.record.dataset for candidate in on_data if candidate.in_last_table}
+    current = [each for each in matching if latest.get(each.dataset) in (None, each.record.dataset)]
     return [each for each in current if set(each.runs) != {TUNING_SEED}] or current
 
 
@@ -237,7 +238,7 @@ def _distinct_settings(candidate: Candidate, found: Sequence[Candidate]) -> str:
     rivals = [
         _settings(other)
         for other in found
-        if (other.record["trainer"], other.dataset) == (candidate.record["trainer"], candidate.dataset)
+        if (other.record.trainer, other.dataset) == (candidate.record.trainer, candidate.dataset)
     ]
     differing = [name for name, value in settings.items() if any(rival.get(name, value) != value for rival in rivals)]
     return " ".join(f"{name}={settings[name]}" for name in differing)
@@ -245,5 +246,7 @@ def _distinct_settings(candidate: Candidate, found: Sequence[Candidate]) -> str:
 
 def _settings(candidate: Candidate) -> dict[str, object]:
     record = candidate.record
-    settings = {name: value for part in record["settings"] for name, value in part.items()}
-    return settings | {"split": record["dataset"]["options"].get("split"), "versions": digest(record["versions"])[:4]}
+    return record.all_settings | {
+        "split": record.dataset["options"].get("split"),
+        "versions": digest(record.versions)[:4],
+    }

@@ -52,7 +52,7 @@ def read_inputs(
 ) -> Inputs:
     if not is_sheet(name):
         source = find_source(name, data_dir)
-        if source.procedure == "links":
+        if not source.follows.has_separate_graphs:
             raise InputError(f"{name} is one graph over time, and has no graphs to label. Give another data set.")
         data = source.load()
         rows = list(range(len(data.test)))

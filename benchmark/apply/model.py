@@ -16,6 +16,7 @@ from ...baselines.core.settings import restored, settings_class
 from ...baselines.nn import LAYERS
 from ...baselines.pools import Average, Member, Predictor, TrainedPool
 from ...datasets import Classification, GraphSet, InputError, Problem
+from ...datasets.core.procedure import PROCEDURES
 from ...datasets.core.tasks import TASKS
 from ...datasets.user.pyg_graphs import pack
 from ..planning.job import SINGLE, RowSpec
@@ -23,7 +24,8 @@ from ..planning.profiles import DEFAULT_OUT
 from ..plugins import load as load_plugins
 from ..records import first_release
 from ..records.freshness import changed_code
-from ..records.store import Record, find_reusable
+from ..records.record import Record
+from ..records.store import find_reusable
 from ..records.tensor_files import load
 from ..scoring.evaluation import BATCH_SIZE, require_finite
 from .choice import choose, label_rule
@@ -119,15 +121,16 @@ def load_model(
     load_plugins(map(Path, [plugins] if isinstance(plugins, str | Path) else plugins))
     row_spec, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
     model = rebuild(row_spec, path, record, device)
+    # As warnings, so that a program that has not set up logging shows them too.
     if reason:
-        log.info("%s", reason)
-    log.info("Using %s (%s). %s", model.name, path.name, _origin(record, model))
+        log.warning("%s", reason)
+    log.warning("Using %s (%s). %s", model.name, path.name, _origin(record, model))
     return model
 
 
 def _origin(record: Record, model: Model) -> str:
     sentences = [f"Labels: {rule}."] if (rule := label_rule(record)) else []
-    used = [record["members"][member.index] for member in model.predictor.members]
+    used = [record.members[member.index] for member in model.predictor.members]
     if any(True for _ in model.members[0].model.parameters()):
         epochs = ", ".join(str(member["epoch"]) for member in used)
         kept = f"Its {len(used)} members kept the epochs" if len(used) > 1 else "It kept epoch"
@@ -142,7 +145,7 @@ def _origin(record: Record, model: Model) -> str:
 
 
 def _require_same_code(row_spec: RowSpec, path: Path, record: Record) -> None:
-    layer, versions = record["settings"][0]["layer"], dict(record["versions"])
+    layer, versions = record.settings[0]["layer"], dict(record.versions)
     if layer not in LAYERS:
         raise InputError(
             f"{path.name} was trained with the layer {layer!r}. Give the file that registers it to --plugin."
@@ -150,9 +153,9 @@ def _require_same_code(row_spec: RowSpec, path: Path, record: Record) -> None:
     parts = row_spec.model_spec.parts(layer)
     if row_spec.readout != SINGLE:
         parts.append(readout := row_spec.model_spec.readouts[row_spec.readout])
-        versions[readout.name] = record["readouts"][row_spec.readout]["version"]
+        versions[readout.name] = record.readouts[row_spec.readout]["version"]
     for part in parts:
-        is_from_first_release = "code" not in record and versions.get(part.name) == first_release.version(part)
+        is_from_first_release = record.code is None and versions.get(part.name) == first_release.version(part)
         if versions.get(part.name) != part.version and not is_from_first_release:
             change = changed_code(part.code, record)
             raise InputError(
@@ -171,8 +174,10 @@ def _saved(path: Path) -> dict[str, Any]:
 
 
 def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model:
-    if (procedure := record.get("procedure", "splits")) != "splits":
-        raise InputError(f"{path.name} is a run of the {procedure} procedure, which labels no graph. Choose another.")
+    if not PROCEDURES[record.procedure].labels_graphs:
+        raise InputError(
+            f"{path.name} is a run of the {record.procedure} procedure, which labels no graph. Choose another."
+        )
     _require_same_code(row_spec, path, record)
     weights, reading = (_saved(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
 
@@ -195,7 +200,7 @@ def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model
         )
         if isinstance(predictor, Average) and saved["averaged"]:
             vars(predictor)["averaged"] = member(-1, saved["averaged"])
-    name = f"{row_spec.name} on {record['dataset']['name']}, seed {record['seed']}"
+    name = f"{row_spec.name} on {record.dataset_name}, seed {record.seed}"
     return Model(
         name=name,
         predictor=predictor,
@@ -203,7 +208,7 @@ def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model
         problem=problem,
         classes=reading["classes"],
         device=device,
-        cutoffs=record.get("details", {}).get(row_spec.readout, {}).get("cutoffs", ()),
+        cutoffs=record.details.get(row_spec.readout, {}).get("cutoffs", ()),
         standardised=reading.get("standardised", False),
         fingerprints=reading.get("fingerprints"),
     )

@@ -68,7 +68,7 @@ def _description(source: Source, data: Dataset | None) -> str:
         )
         for name, s in data.splits.items()
     ]
-    unit = "Snapshots, with the past" if source.procedure == "links" else "Graphs"
+    unit = "Graphs" if source.follows.has_separate_graphs else "Snapshots, with the past"
     header = ["Split", unit, "Mean nodes", "Mean edges", *(f"Class {name}" for name in classes)]
     return "\n\n".join(
         [tabulate(facts.items(), tablefmt="plain"), tabulate(sizes, header, floatfmt=".1f"), *data.notes]

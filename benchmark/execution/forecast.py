@@ -2,7 +2,7 @@
 
 from ...datasets.storage.files import digest
 from ..planning.job import Job
-from ..training.procedures import PROCEDURES
+from ..training.procedures import ROUTINES
 from .one_job import Context, JobRequest, OnProgress, kernels_for
 
 
@@ -15,5 +15,5 @@ def seconds_per_node(request: JobRequest, context: Context, on_progress: OnProgr
     """The job's time in training and validation, divided by the nodes of its training graphs."""
     job, data = request.job, request.job.load_data()
     with kernels_for(job):
-        seconds = PROCEDURES[job.source.procedure].forecast(job, data, context.device)
+        seconds = ROUTINES[job.source.procedure].forecast(job, data, context.device)
     return seconds / int(data.train.node_counts.sum())

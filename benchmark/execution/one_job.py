@@ -5,17 +5,19 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock
 
 from ...baselines.nn import reference_kernels
 from ...datasets import Dataset, InputError
 from ..planning.job import Job
-from ..records.store import FORMAT, Record, Store
+from ..records.record import FORMAT, Record
+from ..records.store import Store
 from ..records.tensor_files import load, save
 from ..training.loop import Trained
-from ..training.procedures import PROCEDURES
-from ..training.procedures.procedure import OnProgress
+from ..training.procedures import ROUTINES
+from ..training.procedures.routine import OnProgress
 from .hardware import describe
 
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
@@ -56,36 +58,36 @@ def run_job(request: JobRequest, context: Context, on_progress: OnProgress) -> N
             return
         data = job.load_data()
         trained, made_with = _saved_weights(job, store) or _train(job, data, context, on_progress)
-        scored = PROCEDURES[job.source.procedure].score(job, data, context.device, trained)
+        scored = ROUTINES[job.source.procedure].score(job, data, context.device, trained)
         save(store.path(job, ".predictions.pt"), scored.predictions)
         if scored.for_predicting:
             save(store.path(job, ".readouts.pt"), scored.for_predicting)
         members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
         notes = [*data.notes, job.model_spec.method.departure(data.task)]
-        record = {
-            "format": FORMAT,
-            "key": job.key,
+        record = Record(
+            format=FORMAT,
+            key=job.key,
             **job.identity,
-            "code": list(job.code.values()),
-            "data_hash": data.content_hash,
+            code=list(job.code.values()),
+            data_hash=data.content_hash,
+            data_notes=[note.partition(":\n")[0] for note in notes if note],
+            label_rule=data.label_rule,
             **made_with,
-            "data_notes": [note.partition(":\n")[0] for note in notes if note],
-            "label_rule": data.label_rule,
-            "procedure": job.source.procedure,
-            "metric": data.task.metric,
-            "higher_is_better": data.task.higher_is_better,
-            "seconds": trained.seconds,
-            "members": members,
-            "readouts": scored.readouts,
+            procedure=job.source.procedure,
+            metric=data.task.metric,
+            higher_is_better=data.task.higher_is_better,
+            seconds=trained.seconds,
+            members=members,
+            readouts=scored.readouts,
             **scored.more,
-        }
+        )
         store.write(job, record)
         store.discard(job, ".failed.log", ".checkpoint", ".partial")
 
 
-def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -> tuple[Trained, Record]:
+def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -> tuple[Trained, dict[str, Any]]:
     store, device = context.store, context.device
-    trained = PROCEDURES[job.source.procedure].train(job, data, device, on_progress, store.path(job, ""))
+    trained = ROUTINES[job.source.procedure].train(job, data, device, on_progress, store.path(job, ""))
     made_with = {
         "software": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         "device": device.partition(":")[0],
@@ -95,6 +97,6 @@ def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -
     return trained, made_with
 
 
-def _saved_weights(job: Job, store: Store) -> tuple[Trained, Record] | None:
+def _saved_weights(job: Job, store: Store) -> tuple[Trained, dict[str, Any]] | None:
     saved = next(filter(None, map(load, store.paths(job, ".weights.pt"))), None)
     return (Trained(**saved["trained"]), saved["made_with"]) if saved else None

@@ -14,6 +14,7 @@ from itertools import groupby
 from tqdm import tqdm
 
 from ...datasets import InputError
+from ...datasets.core.errors import counted
 from ...datasets.core.source import UNVERIFIED
 from ...datasets.storage.files import write_text
 from ...datasets.text.vectors import bert_on
@@ -106,8 +107,8 @@ class Scheduler:
         for request in _in_turn(requests, seconds):
             heapq.heapreplace(ends, ends[0] + seconds[request.job.key])
         return (
-            f"Measured on this machine, that is about {_duration(max(ends))} with {len(ends)} "
-            f"worker{'s' * (len(ends) > 1)} on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
+            f"Measured on this machine, that is about {_duration(max(ends))} with {counted(len(ends), 'worker')} "
+            f"on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
         )
 
     def _train(self, workers: Workers | Cluster, requests: Sequence[JobRequest], costs: dict[str, float]) -> int:

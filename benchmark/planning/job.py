@@ -110,7 +110,8 @@ class Job:
     pool_settings: dict[str, Any]
 
     def __str__(self) -> str:
-        return f"{self.model_spec.name}{' pool' * self.model_spec.pooled} on {self.dataset}, seed {self.seed}"
+        name = f"{self.model_spec.name} pool" if self.model_spec.pooled else self.model_spec.name
+        return f"{name} on {self.dataset}, seed {self.seed}"
 
     @property
     def source(self) -> Source:

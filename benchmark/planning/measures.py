@@ -2,6 +2,9 @@
 
 from dataclasses import dataclass
 
+from ...datasets.core.catalogue import FURTHER_SPLITS
+from ...datasets.core.errors import unknown
+
 
 @dataclass(frozen=True)
 class Measure:
@@ -14,10 +17,6 @@ class Measure:
 MEASURES = {
     "test": Measure("Test score", of_task=True),
     "val": Measure("Validation score", of_task=True),
-    "iid_test": Measure("Score on a test split without the shift", of_task=True),
-    "seen": Measure("Score on the training graphs", of_task=True),
-    "colour_test": Measure("Score on the test graphs with coloured noise", of_task=True),
-    "adverse_test": Measure("Score on test graphs of which only 20% have their class's favoured base", of_task=True),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "mae": Measure("Mean absolute error on the test split, in the labels' unit; lower is better", is_error=True),
     "r2": Measure("R² on the test split, where 1 is perfect and 0 is as good as the test labels' mean"),
@@ -35,3 +34,12 @@ MEASURES = {
     "overlap": Measure("Overlap (Jaccard, %) of two members' top-r subgraphs, the mean over pairs", ranked=False),
     "true_overlap": Measure("The same overlap (Jaccard, %) among the true edges alone", ranked=False),
 }
+
+
+def find_measure(name: str) -> Measure:
+    """One of `MEASURES`, or the score on a further test split that a data set has registered."""
+    if name in FURTHER_SPLITS:
+        return Measure(f"Score on {FURTHER_SPLITS[name]}", of_task=True)
+    if name not in MEASURES:
+        raise unknown("measure", name, [*MEASURES, *FURTHER_SPLITS])
+    return MEASURES[name]

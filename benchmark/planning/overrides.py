@@ -94,14 +94,17 @@ def make_job(row_spec: RowSpec, request: DataRequest, seed: int, overrides: Sequ
 
 def _require_procedure(row_spec: RowSpec, source: Source) -> None:
     model_spec, procedure = row_spec.model_spec, source.procedure
-    if procedure in model_spec.method.procedures and not (model_spec.pooled and procedure != "splits"):
+    if procedure in model_spec.method.procedures and (source.follows.takes_pools or not model_spec.pooled):
         return
     able = ", ".join(
         sorted(e.name for e in registry.entries("method", "link method") if procedure in e.target.procedures)
     )
-    reason = {
-        "splits": "it predicts links over time, and joins no table of graphs. Use --table dida",
-        "svm": f"an SVM scores the embeddings of one model trained without labels. Use {able}, or drop the -svm",
-        "links": f"its links are predicted over time. Use --methods with one of {able}",
-    }[procedure]
-    raise InputError(f"{row_spec.name} cannot run on {source.name}: {reason}.")
+    raise InputError(f"{row_spec.name} cannot run on {source.name}: {source.follows.refusal.format(able=able)}.")
+
+
+def require_known_settings(source: Source) -> None:
+    """Refuse a data set whose `settings` have a name that no method has, since it would silently do nothing."""
+    known = setting_names(ModelSpec(entry.name, pooled=True) for entry in registry.entries(*registry.TRAINABLE))
+    for name in source.settings:
+        if name not in known:
+            raise unknown(f"setting of the data set {source.name}", name, known)

@@ -11,13 +11,12 @@ from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
 from ...datasets.core.source import OWN
 from .job import Job, RowSpec
-from .measures import MEASURES
-from .overrides import Override, make_job, parse
+from .measures import find_measure
+from .overrides import Override, make_job, parse, require_known_settings
 from .profiles import PROFILES
 from .table import Row, Table
 from .tuned import Effort, Pair, read_settings, without
 
-FOREST = "fingerprint-rf"
 USERS_MEASURES = ("pr_auc", "mae", "r2")  # each is shown where the task has it
 
 
@@ -46,7 +45,7 @@ class Run:
     job: Job
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Plan:
     table: Table
     profile: str
@@ -66,26 +65,25 @@ class Plan:
             if declared.label
             else [*(f"{key}={value}" for key, value in declared.settings.items()), declared.variant]
         )
-        notes += ["oracle"] * any(run.job.is_oracle for run in runs)
+        if any(run.job.is_oracle for run in runs):
+            notes.append("oracle")
         note = ", ".join(filter(None, notes))
         return (declared.label or runs[0].row_spec.label) + (f" ({note})" if note else "")
 
 
 def make_plan(table: Table, choices: Choices) -> Plan:
     profile = (choices.profile or table.profile).lower()
-    for name in (profile, *table.budget):
+    for name in (profile, *table.budget, *table.datasets_at):
         if name not in PROFILES:
             raise unknown("profile", name, PROFILES)
     for measure in table.measures:
-        if measure not in MEASURES:
-            raise unknown("measure", measure, MEASURES)
+        find_measure(measure)
     seeds = list(dict.fromkeys(choices.seeds or table.seeds or PROFILES[profile].seeds))
     requests = _requests(table, profile, choices)
     columns = [request.source for request in requests]
-    if all(column.kind == "molecule" and column.provenance == OWN for column in columns):
-        table = _with_forest(table)
-    if all(column.provenance == OWN for column in columns):
-        table = table.model_copy(update={"measures": list(dict.fromkeys([*table.measures, *USERS_MEASURES]))})
+    for column in columns:
+        require_known_settings(column)
+    table = _with_suggestions(table, columns)
     rows = _rows(table, choices)
 
     names = [column.name for column in columns]
@@ -109,7 +107,18 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
     others = [DataRequest(name, choices.data_dir).declared for name in table.other_datasets]
     not_run = [source for source in others if source.name not in names]
-    return Plan(table, profile, seeds, rows, columns, runs, overrides, given, tuning, not_run)
+    return Plan(
+        table=table,
+        profile=profile,
+        seeds=seeds,
+        rows=rows,
+        columns=columns,
+        runs=runs,
+        overrides=overrides,
+        given=given,
+        tuning=tuning,
+        not_run=not_run,
+    )
 
 
 def _rows(table: Table, choices: Choices) -> list[Row]:
@@ -125,7 +134,7 @@ def _rows(table: Table, choices: Choices) -> list[Row]:
 
 def _requests(table: Table, profile: str, choices: Choices) -> list[DataRequest]:
     """The columns, in the table's order. Each data set gets those of the data options that it has."""
-    names = choices.datasets or (profile == "quick" and table.quick_datasets) or table.datasets
+    names = choices.datasets or table.datasets_at.get(profile) or table.datasets
     if not names:
         raise InputError(f"The table {table.name!r} has no columns. Give it datasets, or use --datasets.")
     options, requests = {**table.data, **choices.data_options}, dict[str, DataRequest]()
@@ -141,11 +150,16 @@ def _requests(table: Table, profile: str, choices: Choices) -> list[DataRequest]
     return [requests[name] for name in sorted(requests, key=lambda name: order.get(name, len(order)))]
 
 
-def _with_forest(table: Table) -> Table:
-    """As the first row of any table but a sweep."""
-    if table.sweep or any(row.method.lower() == FOREST for row in table.rows):
-        return table
-    return table.model_copy(update={"rows": [Row(method=FOREST), *table.rows]})
+def _with_suggestions(table: Table, columns: Sequence[Source]) -> Table:
+    """With the baseline that all columns suggest, unless it is a sweep, and with more measures for a user's data."""
+    rows, measures, baseline = table.rows, table.measures, columns[0].baseline
+    if baseline and all(column.baseline == baseline for column in columns):
+        is_present = any(row.method.lower() == baseline for row in rows)
+        if not (table.sweep or is_present):
+            rows = [Row(method=baseline), *rows]
+    if all(column.provenance == OWN for column in columns):
+        measures = list(dict.fromkeys([*measures, *USERS_MEASURES]))
+    return table.model_copy(update={"rows": rows, "measures": measures})
 
 
 def _pairs(rows: Sequence[Row], columns: Sequence[str]) -> set[Pair]:

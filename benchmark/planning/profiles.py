@@ -9,10 +9,15 @@ from pathlib import Path
 class Profile:
     seeds: tuple[int, ...]
     settings: Mapping[str, int]
+    advice: str = ""  # said before training
 
 
 PROFILES = {
-    "paper": Profile((1, 2, 3, 4, 5), {"members": 10, "epochs": 40}),
+    "paper": Profile(
+        (1, 2, 3, 4, 5),
+        {"members": 10, "epochs": 40},
+        "A whole table takes hours on a CPU; --profile quick takes minutes.",
+    ),
     "cpu": Profile((1, 2, 3), {"members": 3, "epochs": 10, "batch_size": 32, "max_train": 3000, "max_eval": 1500}),
     "quick": Profile((1, 2), {"members": 3, "epochs": 12}),
     "smoke": Profile((1, 2), {"members": 2, "epochs": 2, "max_train": 96, "max_eval": 48}),

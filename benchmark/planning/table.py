@@ -49,7 +49,7 @@ class Table(BaseModel):
     sweep: Annotated[list[Sweep], BeforeValidator(lambda sweeps: sweeps if isinstance(sweeps, list) else [sweeps])] = []
     figure: Literal["bars", "sweeps", "graphs"] | None = None  # how NAME.png and NAME.pdf show it
     datasets: Names = []
-    quick_datasets: Names = []  # the columns at the quick profile, if fewer
+    datasets_at: dict[str, Names] = {}  # by profile, the columns if they are others
     other_datasets: Names = []  # the source's further columns, which run only if asked for
     budget: dict[str, dict[str, Any]] = {}  # by profile, settings that replace its own
     data: dict[str, Any] = {}  # options of the user's own data sets
@@ -86,7 +86,7 @@ def find_tables(name: str) -> list[Table]:
     if short != "all" and short not in known:
         raise unknown("table", name, [*known, "all", "FILE.toml"])
     chosen = known if short == "all" else [short]
-    tables = [read_table(BUILT_IN / f"{'table' * each.isdigit()}{each}.toml") for each in chosen]
+    tables = [read_table(BUILT_IN / (f"table{each}.toml" if each.isdigit() else f"{each}.toml")) for each in chosen]
     return [table for table in tables if table.datasets or short != "all"]
 
 

@@ -7,7 +7,8 @@ from ...datasets import InputError
 from ...datasets.core.code_hash import Code
 from ..planning.job import Job
 from ..planning.plan import Plan
-from .store import Record, Store
+from .record import Record
+from .store import Store
 
 
 def reasons_to_retrain(jobs: Iterable[Job], store: Store) -> list[str]:
@@ -25,22 +26,22 @@ def reasons_to_retrain(jobs: Iterable[Job], store: Store) -> list[str]:
 
 def changed_code(code: Code, record: Record) -> str:
     """In words, the part of `code` that `record` was not made with."""
-    edited = [str(file) for file, stamp in code.items() if stamp not in record.get("code", ())]
-    return f"the code in {', '.join(edited)}" if edited and "code" in record else "the code or its version"
+    edited = [str(file) for file, stamp in code.items() if stamp not in (record.code or ())]
+    return f"the code in {', '.join(edited)}" if edited and record.code is not None else "the code or its version"
 
 
 def _has_the_choices_of(job: Job, record: Record) -> bool:
     """A new version of a data set may have other options."""
-    before, now = record["dataset"], job.identity["dataset"]
+    before, now = record.dataset, job.identity["dataset"]
     is_same_data = before["options"] == now["options"] or before["version"] != now["version"]
-    return is_same_data and record["settings"] == job.identity["settings"]
+    return is_same_data and record.settings == job.identity["settings"]
 
 
 def _changes(job: Job, record: Record) -> list[str]:
     changes = []
-    if record["dataset"] != job.identity["dataset"]:
+    if record.dataset != job.identity["dataset"]:
         changes.append(f"the data of {job.dataset}")
-    if any(record[part] != job.identity[part] for part in ("protocol", "versions")):
+    if record.protocol != job.identity["protocol"] or record.versions != job.identity["versions"]:
         changes.append(changed_code(job.code, record))
     return changes
 
@@ -51,7 +52,7 @@ def require_same_data(plan: Plan, store: Store, to_train: Iterable[Job] = ()) ->
     jobs = {run.job.key: run for run in plan.runs if not run.job.source.rounds}
     for run in jobs.values():
         if found := store.find(run.job, run.row_spec.readout):
-            origins[run.job.dataset, run.job.caps].setdefault(found[1]["data_hash"], str(found[0]))
+            origins[run.job.dataset, run.job.caps].setdefault(found[1].data_hash, str(found[0]))
     for job in {(job.dataset, job.caps): job for job in to_train if job.key in jobs}.values():
         if (job.dataset, job.caps) in origins:
             origins[job.dataset, job.caps].setdefault(job.load_data().content_hash, "the data as it is built here")

@@ -7,16 +7,16 @@ import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+
+from pydantic import ValidationError
 
 from ...datasets import InputError
 from ...datasets.storage.files import require_writable, slug, write_text
 from ..planning.job import Job
 from . import first_release
+from .record import FORMAT, Record
 
-FORMAT = 1
 SHIPPED = Path(__file__).parents[2] / "results"
-Record = dict[str, Any]
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +46,7 @@ class Store:
         versions = [entry.version, first_release.proven_version(entry)] if entry else []
         for path in self.paths(job, ".json"):
             record = read_record(path)
-            result = record and record["readouts"].get(readout)
+            result = record.readouts.get(readout) if record else None
             if record and result and (not entry or result["version"] in versions):
                 return path, record
         return None
@@ -69,7 +69,8 @@ class Store:
                 path.unlink(missing_ok=True)
 
     def write(self, job: Job, record: Record) -> None:
-        write_text(self.path(job, ".json"), json.dumps(record, allow_nan=False, separators=(",", ":")) + "\n")
+        text = json.dumps(record.model_dump(exclude_unset=True), allow_nan=False, separators=(",", ":"))
+        write_text(self.path(job, ".json"), text + "\n")
 
 
 def _path(folder: Path, job: Job, key: str, suffix: str) -> Path:
@@ -81,7 +82,7 @@ def _has_the_data_of(job: Job, path: Path) -> bool:
     record = read_record(path) if path.exists() else None
     if record is None:
         return False
-    return job.source is job.data_request.declared or record["data_hash"] == job.load_data().content_hash
+    return job.source is job.data_request.declared or record.data_hash == job.load_data().content_hash
 
 
 def find_reusable(name: str) -> Path:
@@ -98,12 +99,13 @@ def find_reusable(name: str) -> Path:
 
 def read_record(path: Path) -> Record | None:
     try:
-        record = json.loads(path.read_bytes())
-        if record["format"] > FORMAT:
-            raise InputError(f"{path} has record format {record['format']}, newer than {FORMAT}. Upgrade sugarbench.")
-        if path.stem.endswith(record["key"]) and {"readouts", "seconds", "members"} <= record.keys():
+        fields = json.loads(path.read_bytes())
+        if fields["format"] > FORMAT:
+            raise InputError(f"{path} has record format {fields['format']}, newer than {FORMAT}. Upgrade sugarbench.")
+        record = Record.model_validate(fields)
+        if path.stem.endswith(record.key):
             return record
-    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError):
+    except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
         pass
     log.warning("The record %s is damaged. A run that needs it sets it aside and makes it again.", path)
     return None

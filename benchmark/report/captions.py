@@ -8,8 +8,9 @@ from string import ascii_lowercase
 import pandas as pd
 
 from ...datasets import Source
+from ...datasets.core.errors import counted
 from ...datasets.core.source import Provenance
-from ..planning.measures import MEASURES
+from ..planning.measures import find_measure
 from ..planning.plan import Plan, Run
 
 METRICS = {
@@ -27,19 +28,16 @@ BUDGET = {  # a setting's phrase, and that for 0
 }
 MOST_NAMED = 8  # missing jobs in one caption
 SELECTION = "Selection: each model's best epoch, and a pool's members, by validation score alone."
-SVM = (
-    "Pretrained on all graphs without labels, with no epoch selected, and scored by a 10-fold SVM whose C is chosen "
-    "by 5 inner folds: {}."
-)
 
 
 def protocol(plan: Plan, results: pd.DataFrame) -> str:
     sentences = [
-        f"{len(plan.seeds)} seed{'s' * (len(plan.seeds) > 1)} ({', '.join(map(str, plan.seeds))}).",
+        f"{counted(len(plan.seeds), 'seed')} ({', '.join(map(str, plan.seeds))}).",
         f"Profile: {plan.profile} ({_budget(plan)}).",
-        *[SELECTION] * any(column.procedure != "svm" for column in plan.columns),
-        _tuning(plan),
     ]
+    if any(column.follows.selects_by_validation for column in plan.columns):
+        sentences.append(SELECTION)
+    sentences.append(_tuning(plan))
     if plan.given:
         sentences.append(f"Changed from the defaults: {', '.join(map(str, plan.given))}.")
     if any(run.job.is_oracle for run in plan.runs):
@@ -78,9 +76,9 @@ def incomplete(plan: Plan, results: pd.DataFrame) -> list[str]:
 
 def measure_in_words(plan: Plan, results: pd.DataFrame, measure: str) -> str:
     """Its description and, for the task's own score, the metric with its unit."""
-    if not MEASURES[measure].of_task or measure not in results or results[measure].isna().all():
-        return MEASURES[measure].description
-    return f"{MEASURES[measure].description}: {metrics(plan, results.dropna(subset=measure))}"
+    if not find_measure(measure).of_task or measure not in results or results[measure].isna().all():
+        return find_measure(measure).description
+    return f"{find_measure(measure).description}: {metrics(plan, results.dropna(subset=measure))}"
 
 
 def _differences(plan: Plan) -> list[Provenance]:
@@ -107,11 +105,14 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     ]
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
     sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
-    if by_svm := [column.label for column in columns if column.procedure == "svm"]:
-        sentences.append(SVM.format(", ".join(by_svm)))
+    for procedure in dict.fromkeys(column.follows for column in columns if column.follows.caption):
+        labels = [column.label for column in columns if column.follows == procedure]
+        sentences.append(procedure.caption.format(columns=", ".join(labels)))
     if plan.not_run:
         sentences.append(f"Not run: {', '.join(column.label for column in plan.not_run)}.")
-    return sentences + [plan.table.note] * bool(plan.table.note)
+    if plan.table.note:
+        sentences.append(plan.table.note)
+    return sentences
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:

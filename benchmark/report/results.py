@@ -6,9 +6,10 @@ from typing import Any
 import pandas as pd
 
 from ...datasets.storage.files import as_text
-from ..planning.measures import MEASURES
-from ..planning.plan import Plan
-from ..records.store import Record, Store
+from ..planning.measures import find_measure
+from ..planning.plan import Plan, Run
+from ..records.record import Record
+from ..records.store import Store
 
 COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
 INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes", "traits", "sample", "details"]
@@ -21,37 +22,42 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
     for run in plan.runs:
         if found := store.find(run.job, run.row_spec.readout):
             path, record = found
-            scores = record["readouts"][run.row_spec.readout]
-            details = record.get("details", {}).get(run.row_spec.readout, {})
-            lines.append(
-                {"method": run.row_spec.name, "dataset": run.job.dataset, "seed": run.job.seed, "profile": plan.profile}
-                | {"label": labels[run.row], "models": len(record["members"])}
-                | {name: value for name, value in scores.items() if name not in ("version", "members")}
-                | {name: record[name] for name in ("seconds", "key", "metric", "higher_is_better")}
-                | {"data_notes": _data_notes(record), "traits": record.get("traits_by_base", {})}
-                | _label_scores(details)
-                | {"details": details}
-                | {"sample": f"{run.job.dataset}, {run.job.caps[1]}"}  # equal where the test graphs are the same
-                | {"row": run.row, "column": run.column, "reused": path.parents[2] != store.out}
-            )
+            lines.append(_line(run, record, plan.profile, labels[run.row], reused=path.parents[2] != store.out))
     frame = pd.DataFrame(lines)
     return frame.reindex(columns=list(dict.fromkeys([*COLUMNS, "label", *frame.columns, *INTERNAL])))
 
 
-def _label_scores(details: dict[str, Any]) -> dict[str, float]:
+def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> dict[str, Any]:
+    readout, details = record.readouts[run.row_spec.readout], record.details.get(run.row_spec.readout, {})
     by_label = details.get("by_label", {})
-    return {f"{name}:{label}": score for label, scores in by_label.items() for name, score in scores.items()}
-
-
-def _data_notes(record: Record) -> tuple[str, ...]:
-    rule = [f"Labels of {record['dataset']['name']}: {record['label_rule']}"] if record.get("label_rule") else []
-    return (*rule, *record.get("data_notes", ()))
+    notes = [f"Labels of {record.dataset_name}: {record.label_rule}"] if record.label_rule else []
+    return {
+        "method": run.row_spec.name,
+        "dataset": run.job.dataset,
+        "seed": run.job.seed,
+        "profile": profile,
+        "label": label,
+        "models": len(record.members),
+        **{name: value for name, value in readout.items() if name not in ("version", "members")},
+        "seconds": record.seconds,
+        "key": record.key,
+        **{f"{name}:{of}": score for of, scores in by_label.items() for name, score in scores.items()},
+        "row": run.row,
+        "column": run.column,
+        "reused": reused,
+        "metric": record.metric,
+        "higher_is_better": record.higher_is_better,
+        "data_notes": (*notes, *record.data_notes),
+        "traits": record.traits_by_base,
+        "sample": f"{run.job.dataset}, {run.job.caps[1]}",  # equal where the test graphs are the same
+        "details": details,
+    }
 
 
 def direction(results: pd.DataFrame, measure: str, columns: Sequence[str]) -> int:
     """1 if more of `measure` is better in these columns, −1 if less is, and 0 if they disagree."""
-    if not MEASURES[measure].of_task:
-        return -1 if MEASURES[measure].is_error else 1
+    if not find_measure(measure).of_task:
+        return -1 if find_measure(measure).is_error else 1
     better = set(results.higher_is_better[results.column.isin(columns)])
     return 0 if len(better) > 1 else -1 if better == {False} else 1
 

@@ -164,7 +164,7 @@ def tensors_follow_their_input(subject: Subject) -> None:
             for model in team.models:
                 model.train()
             results = [team.loss(ids, LATE), subject.model.eval()(batch).logits]
-        stray = "a result is on it" * any(result.is_meta for result in results)
+        stray = "a result is on it" if any(result.is_meta for result in results) else ""
     except (RuntimeError, NotImplementedError) as error:
         if "meta" not in str(error).lower():
             raise

@@ -76,10 +76,10 @@ class TrainingData:
 
 def require_suitable(job: Job, data: Dataset) -> None:
     lacking = [name for name in job.model_spec.method.inputs if name not in data.train.fields]
-    lacking += ["true environments"] * (job.is_oracle and data.environment is None)
-    lacking += ["one class per graph"] * (
-        job.model_spec.method.needs_classes and not isinstance(data.task, Classification)
-    )
+    if job.is_oracle and data.environment is None:
+        lacking.append("true environments")
+    if job.model_spec.method.needs_classes and not isinstance(data.task, Classification):
+        lacking.append("one class per graph")
     if lacking:
         raise InputError(f"{job.model_spec.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
 

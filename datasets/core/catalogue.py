@@ -33,6 +33,7 @@ class _Family:
 
 
 _FAMILIES: dict[str, _Family] = {}
+FURTHER_SPLITS = {"iid_test": "a test split without the shift"}
 
 
 def register_dataset(name: str, pattern: str | None = None, options: Sequence[str] = ()) -> Callable[[Finder], Finder]:
@@ -52,6 +53,16 @@ def register_dataset(name: str, pattern: str | None = None, options: Sequence[st
         return find
 
     return add
+
+
+def register_split(name: str, graphs: str) -> None:
+    """Make a further test split a measure that tables can show.
+
+    Args:
+        name: its key in a data set's `splits`.
+        graphs: completes "Score on …" in the caption.
+    """
+    FURTHER_SPLITS[name] = graphs
 
 
 def forget_dataset(name: str) -> None:

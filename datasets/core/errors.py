@@ -1,4 +1,4 @@
-"""The error for bad input."""
+"""The error for bad input, and the wording of messages."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -12,3 +12,8 @@ def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
     names = list(known)
     hint = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, names, n=1))
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")
+
+
+def counted(count: int, noun: str) -> str:
+    """A count with its noun for a message, such as "1 seed" or "5 seeds"."""
+    return f"{count} {noun}" if count == 1 else f"{count} {noun}s"

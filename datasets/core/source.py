@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import random
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal
 
@@ -15,12 +15,10 @@ from ..storage.files import digest, slug
 from .code_hash import Code, stamped
 from .dataset import Dataset
 from .errors import InputError
+from .procedure import PROCEDURES, Procedure, ProcedureName
 from .validation import checked
 
 CONTENT = "graphs"  # among the checksums: a hash of the built data itself
-
-# How a data set is trained on and scored: on its splits, by an SVM on frozen embeddings, or on links over time.
-Procedure = Literal["splits", "svm", "links"]
 
 
 @dataclass(frozen=True)
@@ -51,7 +49,11 @@ class Source:
     provenance: Provenance = OWN
     about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
     lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
-    procedure: Procedure = "splits"
+    procedure: ProcedureName = "splits"
+    groups: Mapping[str, Sequence[str]] = field(
+        default_factory=dict
+    )  # fields that number a graph's kind, and the kinds
+    baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file
     rounds: bool = False  # True if a network computes its features, so that their last digits depend on the hardware
 
@@ -70,6 +72,11 @@ class Source:
             "options": dict(self.options),
             "checksums": dict(self.checksums),
         }
+
+    @property
+    def follows(self) -> Procedure:
+        """What its procedure allows."""
+        return PROCEDURES[self.procedure]
 
     @property
     def is_cached(self) -> bool:

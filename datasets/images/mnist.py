@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from ..core.catalogue import register_dataset
+from ..core.catalogue import register_dataset, register_split
 from ..core.dataset import Dataset
 from ..core.graphs import GraphSet
 from ..core.source import UNVERIFIED, Provenance, Source
@@ -18,6 +18,9 @@ ASKED_SEGMENTS = 95
 GREY_NOISE, COLOUR_NOISE = 0.4, 0.6
 HELD_OUT = 12  # the last twelfth of the training file validates
 SEGMENTED = Provenance("a reconstruction", "segmented, and given its noise, here, by the rules of Knyazev et al. 2019")
+
+
+register_split("colour_test", "the test graphs with coloured noise")
 
 
 @register_dataset("mnist-75sp")

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from tqdm import tqdm
 
+from ..core.errors import counted
 from ..core.graphs import GraphSet
 
 ELEMENTS = ("B", "C", "N", "O", "F", "Si", "P", "S", "Cl", "As", "Se", "Br", "Te", "I", "At")
@@ -201,4 +202,4 @@ def scaffold(molecule: Any, chirality: bool) -> str:
 def left_out(file: object, reasons: Mapping[str, str]) -> tuple[str, ...]:
     """A note that counts and lists the records left out, from {"row 7": reason}."""
     lines = "".join(f"\n  {place}: {reason}" for place, reason in reasons.items())
-    return (f"{len(reasons)} molecule{'s' * (len(reasons) > 1)} of {file} left out:{lines}",) if reasons else ()
+    return (f"{counted(len(reasons), 'molecule')} of {file} left out:{lines}",) if reasons else ()

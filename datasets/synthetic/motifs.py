@@ -75,6 +75,7 @@ def motif_source(
         build=lambda: generate(family, bias, undirected, equal_height),
         version=1,
         kind="motif",
+        groups={"base": BASES},
         options={"bias": bias, "undirected": undirected, "equal_height": equal_height},
         settings=BACKBONE,
         provenance=DELEAKED if undirected or equal_height else PAPER,

@@ -2,10 +2,10 @@
 
 from dataclasses import replace
 
-from ..core.catalogue import register_dataset
+from ..core.catalogue import register_dataset, register_split
 from ..core.dataset import Dataset
 from ..core.source import Provenance, Source
-from .motifs import BACKBONE, LARGE, SplitPlan, from_plans, parse_bias
+from .motifs import BACKBONE, BASES, LARGE, SplitPlan, from_plans, parse_bias
 
 ADVERSE_BIAS = 0.2
 SMALL = SplitPlan(1000, tree_heights=((0, 2),) * 3, branching=(2, 2), noise=0)
@@ -15,18 +15,22 @@ GENERATED = Provenance(
 )
 
 
+register_split("adverse_test", f"test graphs of which only {ADVERSE_BIAS:.0%} have their class's favoured base")
+
+
 @register_dataset("spurious-motif-B[-test-B]", r"spurious-motif-(.+?)(?:-test-(.+))?")
 def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: float | None = None) -> Source:
     bias = parse_bias(bias_text, "spurious-motif-")
     given = test_text if test_bias is None else str(test_bias)
     test = 1 / 3 if given is None else parse_bias(given, f"spurious-motif-{bias_text}-test-")
-    tail = f"-{bias:.15g}" + f"-test-{test:.15g}" * (test != 1 / 3)
+    tail = f"-{bias:.15g}" if test == 1 / 3 else f"-{bias:.15g}-test-{test:.15g}"
     return Source(
         name=f"spurious-motif{tail}",
         label=f"Spurious-Motif{tail}",
         build=lambda: generate(bias, test),
         version=1,
         kind="motif",
+        groups={"base": BASES},
         options={"bias": bias, "test_bias": test},
         settings=BACKBONE,
         provenance=GENERATED,

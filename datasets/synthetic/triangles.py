@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import RandomState
 from numpy.typing import NDArray
 
-from ..core.catalogue import register_dataset
+from ..core.catalogue import register_dataset, register_split
 from ..core.dataset import Dataset
 from ..core.graphs import GraphSet, one_hot_degrees
 from ..core.source import Provenance, Source
@@ -17,6 +17,9 @@ from ..core.tasks import Classification
 CLASSES = 10  # class c has c + 1 triangles
 SMALL, LARGE = (4, 25), (26, 100)  # nodes, inclusive
 PLANS = {"train": (300, SMALL), "val": (50, SMALL), "test": (50, LARGE), "iid_test": (50, SMALL)}  # graphs per class
+
+
+register_split("seen", "the training graphs")
 
 
 @register_dataset("triangles")

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..core.errors import InputError
+from ..core.errors import InputError, counted
 from ..storage.raw import reading
 
 Integers = NDArray[np.int64]
@@ -62,7 +62,7 @@ def _integers(path: Path, columns: int) -> Integers:
     with reading(path) as file:
         rows = [line.replace(b",", b" ").split() for line in file.read().rstrip().splitlines()] or [[]]
     fits = [len(row) == columns and all(word.removeprefix(b"-").isdigit() for word in row) for row in rows]
-    _require(np.array(fits), path, f"expected {columns} whole number{'s' * (columns > 1)}")
+    _require(np.array(fits), path, f"expected {counted(columns, 'whole number')}")
     return np.array(rows).astype(np.int64)
 
 

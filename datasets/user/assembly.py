@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from ..core.dataset import Dataset, Origin
-from ..core.errors import InputError
+from ..core.errors import InputError, counted
 from ..core.graphs import GraphSet
 from ..core.splits import divide, groups_of
 from ..core.tasks import Classification, MultiLabel, Regression, Task
@@ -208,7 +208,7 @@ def _cells_without_label(sheet: Sheet, labels: Sequence[Labels], unusable: dict[
 
 
 def _standardised(sheet: Sheet, changes: dict[int, str]) -> tuple[str, ...]:
-    count = f"{len(changes)} molecule{'s' if len(changes) > 1 else ''}"
+    count = counted(len(changes), "molecule")
     return _listing(f"{count} of {sheet.path.name} standardised", sheet, changes)
 
 
@@ -216,9 +216,7 @@ def _merged(sheet: Sheet, groups: Sequence[Sequence[Entry]]) -> tuple[str, ...]:
     remarks = {
         entry.position: f"merged with row {sheet.lines[first.position]}" for first, *rest in groups for entry in rest
     }
-    return _listing(
-        f"{len(remarks)} duplicate{'s' if len(remarks) > 1 else ''} in {sheet.path.name} merged", sheet, remarks
-    )
+    return _listing(f"{counted(len(remarks), 'duplicate')} in {sheet.path.name} merged", sheet, remarks)
 
 
 def _cautions(sheet: Sheet, labels: Sequence[Labels], y: Tensor) -> list[str]:

@@ -56,5 +56,6 @@ def _source(label: str, options: Options, checksums: dict[str, str], build: Call
         checksums=checksums,
         settings=BACKBONE | {"batch_size": BATCH_SIZE},
         about={"shift": f"split by {options.split}"},
+        baseline="fingerprint-rf",
         has_rows=True,
     )

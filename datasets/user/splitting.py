@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from ..core.errors import counted
 from ..core.splits import at_random, by_group_size, by_order, groups_of
 from ..molecules.sheet import Sheet, is_empty, plain
 from .options import Options
@@ -86,6 +87,6 @@ def on_both_sides(entries: Sequence[Entry], names: Sequence[str], sheet: Sheet) 
     ]
     if not shared:
         return ()
-    count = f"{len(shared)} molecule{'s' if len(shared) > 1 else ''} of {sheet.path.name}"
+    count = f"{counted(len(shared), 'molecule')} of {sheet.path.name}"
     summary = f"{count} on both sides of the split, perhaps as a salt or stereoisomer, which flatters the scores"
     return (f"{summary}:{''.join(shared)}",)

@@ -5,6 +5,7 @@ from dataclasses import replace
 import torch
 
 from helpers import smoke, with_test_split
+from sugarbench.benchmark.api import load_records, run_table
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.benchmark.tuning import searches
@@ -69,3 +70,11 @@ def test_permuting_the_test_labels_changes_no_choice(tmp_path, scratch_registry)
         scores.append([member["test"] for record in records for member in record["members"]])
     assert choices[0] == choices[1]
     assert scores[0] != scores[1]
+
+
+def test_run_table_tunes_and_applies_the_choice(tmp_path):
+    options = {"methods": "irm", "datasets": "sumotif-0.6", "profile": "smoke", "seeds": [1], "out": tmp_path}
+    (key,) = run_table(**options, tune=True, trials=2).key
+    chosen = tomllib.loads((tmp_path / "tuned.toml").read_text())["sumotif-0.6"]["irm"]["penalty"]
+    assert load_records(tmp_path).set_index("key").penalty[key] == chosen
+    assert "with 2 trials" in (tmp_path / "comparison.md").read_text()

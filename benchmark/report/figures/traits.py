@@ -28,7 +28,8 @@ def plot_traits(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     for across, ((label, column), runs) in enumerate(cells):
         for axes, name in zip(grid[:, across], names, strict=True):
             _stack(axes, runs[runs.panel == name])
-            axes.set_title(f"{label} on {labels[column]}" + f": {name}" * bool(name), size=10, parse_math=False)
+            title = f"{label} on {labels[column]}"
+            axes.set_title(f"{title}: {name}" if name else title, size=10, parse_math=False)
     for axes in grid[:, 0]:
         axes.set_ylabel("Mean over test graphs")
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(COLOURS))

@@ -42,7 +42,9 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
     for number, means in rows.items():
         mine = [ours.get((number, column.name)) for column in columns]
         theirs = [None if mean is None else Summary(mean) for mean in means]
-        pairs = [*zip(mine, theirs, strict=True), *[(average(mine), average(theirs))] * averaged]
+        pairs = list(zip(mine, theirs, strict=True))
+        if averaged:
+            pairs.append((average(mine), average(theirs)))
         body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in pairs)])
     header = [
         "Method",
@@ -50,7 +52,7 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
         *(c.label for c in columns[len(compared) :]),
     ]
     sentences = _caption(plan, results, measure, averaged, left_out) + captions.data(plan, compared, results)
-    return Grid(" ".join(sentences), header + ["Avg"] * averaged, body)
+    return Grid(" ".join(sentences), [*header, "Avg"] if averaged else header, body)
 
 
 def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, left_out: list[Source]) -> list[str]:
@@ -59,7 +61,8 @@ def _caption(plan: Plan, results: pd.DataFrame, measure: str, averaged: bool, le
         f"Each cell is our mean / the quoted mean (ours minus quoted), with {MISSING} for a number that is lacking.",
         f"Numbers are quoted from {plan.table.quoted_from}.",
     ]
-    sentences += ["The quoted Avg is the mean of the quoted cells, not the average printed there."] * averaged
+    if averaged:
+        sentences.append("The quoted Avg is the mean of the quoted cells, not the average printed there.")
     sentences += [captions.protocol(plan, results), *explain_marks(plan, results)]
     if left_out:
         labels = ", ".join(column.label for column in left_out)

@@ -7,7 +7,7 @@ from statistics import fmean, stdev
 
 import pandas as pd
 
-from ...planning.measures import MEASURES
+from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
 from ..results import direction
@@ -71,7 +71,7 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
     columns = [c for c in plan.columns if any(c.name == name for _, name in cells) or c.name not in set(results.column)]
     if not rows or not columns:
         return None
-    names, ranked = [column.name for column in columns], MEASURES[measure].ranked
+    names, ranked = [column.name for column in columns], find_measure(measure).ranked
     lines = [[cells.get((row, name)) for name in names] for row in rows]
     signs = [direction(results, measure, [name]) for name in names]
     if overall := direction(results, measure, names):  # an error and an accuracy have no average
@@ -81,15 +81,15 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
 
     body, heading = [], ""
     for row, line in zip(rows, styled, strict=True):
-        if (group := _heading(plan, row)) != heading:
-            body += [[Cell(group, "heading")]] * bool(group)
-            heading = group
+        group = _heading(plan, row)
+        if group and group != heading:
+            body.append([Cell(group, "heading")])
+        heading = group
         body.append([Cell(plan.label(row)), *line])
     caption = _caption(plan, results, measure, ranked)
     caption = " ".join([caption, *captions.data(plan, columns, results)])
-    return Grid(
-        caption, ["Method", *(captions.heading(plan, column) for column in columns), *["Avg"] * bool(overall)], body
-    )
+    header = ["Method", *(captions.heading(plan, column) for column in columns)]
+    return Grid(caption, [*header, "Avg"] if overall else header, body)
 
 
 def _heading(plan: Plan, row: int) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy.stats import ttest_ind
 
-from ...planning.measures import MEASURES
+from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
 from ..results import direction
@@ -54,7 +54,7 @@ class Column:
 
 def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     measure = plan.table.measures[0]
-    if measure not in results or not MEASURES[measure].ranked:
+    if measure not in results or not find_measure(measure).ranked:
         return None
     cells = [_against_the_best(column, len(plan.seeds)) for column in _columns(plan, results)]
     return _grid(plan, results, cells, range(len(plan.rows)), "Each cell is the row's mean minus the best row's")

@@ -1,8 +1,8 @@
 """How a job is trained and scored. Its data set names one of these."""
 
 from . import links, splits, svm
-from .procedure import Procedure, Scored
+from .routine import Routine, Scored
 
-PROCEDURES: dict[str, Procedure] = {"splits": splits, "svm": svm, "links": links}
+ROUTINES: dict[str, Routine] = {"splits": splits, "svm": svm, "links": links}
 
-__all__ = ["PROCEDURES", "Procedure", "Scored"]
+__all__ = ["ROUTINES", "Routine", "Scored"]

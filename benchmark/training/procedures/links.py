@@ -20,7 +20,7 @@ from ...planning.job import SINGLE, Job
 from ...scoring import evaluation
 from ..checkpoints import Checkpoints
 from ..loop import Trained, is_best, require_finite, weights_of
-from .procedure import OnProgress, Scored
+from .routine import OnProgress, Scored
 
 NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
 

@@ -11,7 +11,6 @@ from torch import Tensor
 
 from ....baselines.pools import Average, Member, Predictor, TrainedPool
 from ....datasets import Dataset
-from ....datasets.synthetic.motifs import BASES
 from ...planning.job import MEAN_MEMBER, SINGLE
 from ...scoring.cutoffs import best_cutoff, confusion
 from ...scoring.evaluation import EvaluationSet
@@ -34,7 +33,6 @@ class Scorer:
         }
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
         self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
-        self.bases = data.test.fields.get("base")
         self.on_validation = cache(lambda predictor: setup.val.predict(predictor).values)
         self.validate = cache(lambda predictor: data.task.score(self.on_validation(predictor), data.val.y))
         self.assess = cache(self._assess)
@@ -67,14 +65,20 @@ class Scorer:
 
     @torch.no_grad()
     def traits_by_base(self) -> dict[str, dict[str, float]]:
-        """The mean of a single model's traits over the test graphs of each shape of base."""
-        if self.bases is None or self.setup.job.model_spec.pooled:
+        """The mean of a single model's traits over the test graphs of each group that the data set declares."""
+        job, fields = self.setup.job, self.data.test.fields
+        groups = {
+            name: among
+            for field, names in job.source.groups.items()
+            for number, name in enumerate(names)
+            if (among := fields[field] == number).any()
+        }
+        if not groups or job.model_spec.pooled:
             return {}
         parts = [self.members[0].model.traits(batch) for batch in self.tests["test"].batches]
         traits = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
-        shapes = {shape: among for base, shape in enumerate(BASES) if (among := self.bases == base).any()}
         return {
-            name: {shape: float(values[among].mean()) for shape, among in shapes.items()}
+            name: {group: float(values[among].mean()) for group, among in groups.items()}
             for name, values in traits.items()
         }
 

@@ -11,7 +11,7 @@ from ...clock import wait_for
 from ...planning.job import Job
 from .. import loop
 from ..loop import Trained, TrainingData
-from .procedure import OnProgress, Scored
+from .routine import OnProgress, Scored
 from .scorer import Scorer
 
 SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128

@@ -13,7 +13,7 @@ from ...planning.job import SINGLE, Job
 from ...scoring.evaluation import require_finite
 from ..checkpoints import Checkpoints
 from ..loop import Trained, TrainingData, weights_of
-from .procedure import OnProgress, Scored
+from .routine import OnProgress, Scored
 from .splits import forecast
 
 __all__ = ["forecast", "score", "train"]

@@ -87,7 +87,7 @@ def test_an_edit_between_two_calls_of_run_table(lab):
     options = {"profile": "smoke", "methods": "mine", "datasets": "sumotif-0.6", "seeds": [1], "out": lab / "out"}
     run_table(plugins=lab / "plugins" / "mine.py", **options)
     edit(lab / "plugins" / "mine.py", "WEIGHT * 1.0", "WEIGHT / 0.0")
-    with pytest.raises(RuntimeError, match="1 of 1 jobs failed"):
+    with pytest.raises(RuntimeError, match="1 job failed"):
         run_table(plugins=lab / "plugins" / "mine.py", **options)
 
 

@@ -9,6 +9,7 @@ from scipy.stats import ttest_ind
 from helpers import run
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.table import Row, find_tables
+from sugarbench.benchmark.records.record import Record
 from sugarbench.benchmark.records.store import Store
 from sugarbench.benchmark.report.files import write_report
 from sugarbench.benchmark.report.results import collect
@@ -28,8 +29,10 @@ def report(folder, scores, seeds=(1, 2, 3), table=None):
         own = scores[each.row_spec.name][COLUMNS.index(each.column)]
         if each.job.seed <= len(own):
             result = {"val": 1.0, "test": own[each.job.seed - 1], "inference_seconds": 0.5}
-            record = {"format": 1, "key": each.job.key, "seconds": 2.0, "members": [{}], "readouts": {"model": result}}
-            store.write(each.job, record | {"metric": "accuracy", "higher_is_better": True, "data_hash": "0"})
+            facts = {"metric": "accuracy", "higher_is_better": True, "data_hash": "0", "seconds": 2.0, "members": [{}]}
+            store.write(
+                each.job, Record(format=1, key=each.job.key, **each.job.identity, **facts, readouts={"model": result})
+            )
     return {path.name: path.read_text() for path in write_report(plan, collect(plan, store), folder)}
 
 

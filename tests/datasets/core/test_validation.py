@@ -6,7 +6,7 @@ import pytest
 import torch
 from torch_geometric.data import Data
 
-from helpers import smoke
+from helpers import awkward_data, smoke
 from sugarbench.datasets import (
     Classification,
     Dataset,
@@ -137,3 +137,10 @@ def test_float_targets_are_not_made_into_classes(tmp_path):
     assert "Test score: RMSE (in the labels' unit" in caption
     assert "%" not in caption
     assert pd.read_csv(tmp_path / "table1.csv").test.max() < 100  # unscaled, two steps would leave it near 1000
+
+
+def test_a_misspelt_setting_of_a_data_set_is_refused(tmp_path, scratch_registry):
+    register_dataset("mine")(lambda: Source("mine", "Mine", awkward_data, version=1, settings={"widht": 8}))
+    finished = smoke(tmp_path, datasets=["mine"])
+    assert finished.code == 2
+    assert "Did you mean 'width'" in finished.err

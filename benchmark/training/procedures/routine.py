@@ -23,7 +23,7 @@ class Scored:
     more: dict[str, Any] = field(default_factory=dict)  # further fields of the record
 
 
-class Procedure(Protocol):
+class Routine(Protocol):
     def train(self, job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
         """With a `stem`, it saves checkpoints under that name and resumes from them."""
 
