@@ -1,4 +1,7 @@
-"""Sui et al. 2022, Causal Attention for Interpretable and Generalizable Graph Classification."""
+"""Sui et al. 2022, Causal Attention for Interpretable and Generalizable Graph Classification.
+
+Paper: https://arxiv.org/abs/2112.15089
+"""
 
 import math
 from dataclasses import dataclass
@@ -17,6 +20,13 @@ from .nn import LAYERS, Backbone, BatchNorm, Encoder, Linear, Neighbourhood, poo
 
 @dataclass(frozen=True)
 class CALSettings(Settings):
+    """CAL's settings.
+
+    Args:
+        trivial_weight: the weight of the term that makes the trivial part predict no class.
+        mixed_weight: the weight of the loss on causal parts joined to other graphs' trivial parts.
+    """
+
     trivial_weight: NonNegativeFloat = setting(0.5, grid=(0.1, 0.5, 1))
     mixed_weight: NonNegativeFloat = setting(0.5, grid=(0.1, 0.5, 1))
 

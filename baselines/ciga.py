@@ -1,4 +1,7 @@
-"""Chen et al. 2022, Learning Causally Invariant Representations for Out-of-Distribution Generalization on Graphs."""
+"""Chen et al. 2022, Learning Causally Invariant Representations for Out-of-Distribution Generalization on Graphs.
+
+Paper: https://arxiv.org/abs/2202.05441
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -18,6 +21,12 @@ from .core.top_r import TopR, TopRSettings
 
 @dataclass(frozen=True)
 class CIGASettings(TopRSettings):
+    """CIGA's settings.
+
+    Args:
+        alpha: the weight of the contrastive loss.
+    """
+
     preset_grids: ClassVar = {"image": {"alpha": (1, 2, 4, 8, 16, 32)}, "text": {"alpha": (1, 2, 4, 6, 8)}}
 
     alpha: NonNegativeFloat = setting(0.5, grid=(0.5, 1, 2, 4, 8, 16, 32))
@@ -42,6 +51,7 @@ def same(labels: Tensor) -> Tensor:
 
 
 def others(labels: Tensor) -> Tensor:
+    """Which pairs are two different graphs: [graphs, …] -> boolean [graphs, graphs]."""
     return ~torch.eye(len(labels), dtype=torch.bool, device=labels.device)
 
 

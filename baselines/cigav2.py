@@ -1,4 +1,7 @@
-"""The second objective of Chen et al. 2022."""
+"""The second objective of Chen et al. 2022.
+
+Paper: https://arxiv.org/abs/2202.05441
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -16,6 +19,12 @@ from .core.settings import setting
 
 @dataclass(frozen=True)
 class CIGAv2Settings(CIGASettings):
+    """CIGAv2's settings.
+
+    Args:
+        beta: the weight of the loss on the rest of the graph.
+    """
+
     preset_grids: ClassVar = CIGASettings.preset_grids | {
         "image": dict.fromkeys(("alpha", "beta"), (1, 2, 4, 8, 16, 32))
     }

@@ -1,4 +1,7 @@
-"""Wu et al. 2022, Discovering Invariant Rationales for Graph Neural Networks."""
+"""Wu et al. 2022, Discovering Invariant Rationales for Graph Neural Networks.
+
+Paper: https://arxiv.org/abs/2201.12872
+"""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -17,6 +20,12 @@ from .core.top_r import TopR, TopRSettings
 
 @dataclass(frozen=True)
 class DIRSettings(TopRSettings):
+    """DIR's settings.
+
+    Args:
+        alpha: the weight of the loss under interventions, which also grows with the epoch.
+    """
+
     presets: ClassVar = {
         kind: {"alpha": alpha, "classifier_input": "embeddings"}
         for kind, alpha in {"motif": 1e-2, "molecule": 1e-4, "image": 1e-4, "text": 10.0, "other": 1e-4}.items()

@@ -1,4 +1,7 @@
-"""Fan et al. 2022, Debiasing Graph Neural Networks via Learning Disentangled Causal Substructure."""
+"""Fan et al. 2022, Debiasing Graph Neural Networks via Learning Disentangled Causal Substructure.
+
+Paper: https://arxiv.org/abs/2209.14107
+"""
 
 from dataclasses import dataclass, replace
 from typing import ClassVar, Literal
@@ -17,6 +20,14 @@ from .nn import MLP, EdgeScorer, Encoder, Linear
 
 @dataclass(frozen=True)
 class DisCSettings(Settings):
+    """DisC's settings.
+
+    Args:
+        swap_weight: the weight of the loss with swapped bias vectors.
+        q: the exponent of the generalised cross-entropy that trains the bias head.
+        weighting: whether W is one number for the batch or one for each graph.
+    """
+
     presets: ClassVar = {"molecule": {"swap_weight": 15}}
 
     swap_weight: NonNegativeFloat = setting(10.0, grid=(1, 10, 15))

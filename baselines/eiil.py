@@ -1,4 +1,7 @@
-"""Creager et al. 2021, Environment Inference for Invariant Learning."""
+"""Creager et al. 2021, Environment Inference for Invariant Learning.
+
+Paper: https://arxiv.org/abs/2010.07249
+"""
 
 from dataclasses import dataclass
 
@@ -15,6 +18,13 @@ from .irm import IRM, IRMSettings, scale_derivative
 
 @dataclass(frozen=True)
 class EIILSettings(IRMSettings):
+    """EIIL's settings, beside IRM's.
+
+    Args:
+        reference_epochs: how long the reference model trains, in a run of 40 epochs.
+        inference_steps: the steps of Adam that search for the two environments.
+    """
+
     reference_epochs: PositiveInt = 20
     inference_steps: PositiveInt = 10_000
 

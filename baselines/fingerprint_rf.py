@@ -1,4 +1,7 @@
-"""A random forest (Breiman 2001) on Morgan fingerprints (Rogers and Hahn 2010): the chemist's baseline."""
+"""A random forest (Breiman 2001) on Morgan fingerprints (Rogers and Hahn 2010): the chemist's baseline.
+
+Paper: https://doi.org/10.1023/A:1010933404324
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -19,6 +22,13 @@ FLOOR = 1e-9  # keeps the logarithm of a probability of 0 finite
 
 @dataclass(frozen=True)
 class ForestSettings(Settings):
+    """The forest's settings.
+
+    Args:
+        trees: the number of trees, for each label.
+        leaf_size: the fewest molecules in a leaf.
+    """
+
     trees: PositiveInt = 500
     leaf_size: PositiveInt = setting(1, grid=(1, 2, 5, 10))
 
@@ -70,6 +80,7 @@ class FingerprintForest(Method):
         return train
 
     def adopt(self, *forests: Any) -> None:
+        """Take over the trees of fitted scikit-learn forests: one for classes, or else one for each label."""
         trees = [estimator.tree_ for forest in forests for estimator in forest.estimators_]
         sizes = [tree.node_count for tree in trees]
         roots = np.cumsum(sizes) - sizes

@@ -1,4 +1,7 @@
-"""Chen et al. 2023, Does Invariant Graph Learning via Environment Augmentation Learn Invariance?"""
+"""Chen et al. 2023, Does Invariant Graph Learning via Environment Augmentation Learn Invariance?
+
+Paper: https://arxiv.org/abs/2310.19035
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -23,6 +26,16 @@ from .nn import NormalisedScorer
 
 @dataclass(frozen=True)
 class GALASettings(TopRSettings):
+    """GALA's settings.
+
+    Args:
+        alpha: the weight of the contrastive loss.
+        clusters: how many groups the assistant's vectors are clustered into.
+        upsample: how often the assistant's mistakes are repeated, or 0 to derive that from their share.
+        assistant_epochs: how long the assistant trains, in a run of 40 epochs.
+        warmup_epochs: the epochs before the contrastive loss starts.
+    """
+
     presets: ClassVar = {"motif": {"ratio": 1.0, "warmup_epochs": 10}, "molecule": {"ratio": 1.0}}
 
     alpha: NonNegativeFloat = setting(1.0, grid=(0.5, 1, 2, 4, 8, 16, 32, 64, 128))
@@ -57,6 +70,7 @@ class GALA(TopR):
     needs_classes = True
 
     def new_scorer(self) -> nn.Module:
+        """GSAT's scorer, as in the authors' code."""
         return NormalisedScorer(self.settings.width, self.settings.dropout)
 
     def prepare(self, train: GraphSet, fit: Fit) -> GraphSet:

@@ -1,4 +1,7 @@
-"""Li et al. 2022, Learning Invariant Graph Representations for Out-of-Distribution Generalization."""
+"""Li et al. 2022, Learning Invariant Graph Representations for Out-of-Distribution Generalization.
+
+Paper: https://openreview.net/forum?id=acKK8MQe2xc
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +24,13 @@ LLOYD_STEPS = 10
 
 @dataclass(frozen=True)
 class GILSettings(TopRSettings):
+    """GIL's settings.
+
+    Args:
+        clusters: how many environments each batch is clustered into.
+        penalty: the weight of the variance of the environments' gradients.
+    """
+
     clusters: Annotated[int, Field(ge=2)] = setting(3, grid=(2, 3, 4))
     penalty: NonNegativeFloat = setting(1e-3, grid=(1e-5, 1e-3, 0.1))
 
@@ -59,6 +69,7 @@ class GIL(TopR):
     settings: GILSettings
 
     def new_scorer(self) -> nn.Module:
+        """The scaled dot product of an edge's two embeddings."""
         return DotScorer()
 
     def classify(self, batch: Graphs, nodes: Tensor, scores: Tensor) -> Output:

@@ -1,4 +1,7 @@
-"""Qin et al. 2022, Graph Neural Architecture Search Under Distribution Shifts."""
+"""Qin et al. 2022, Graph Neural Architecture Search Under Distribution Shifts.
+
+Paper: https://proceedings.mlr.press/v162/qin22b.html
+"""
 
 import math
 from dataclasses import dataclass
@@ -24,6 +27,19 @@ DEGREES = (1, 2, 3)
 
 @dataclass(frozen=True)
 class GRACESSettings(Settings):
+    """GRACES's settings.
+
+    Args:
+        encoder_lr: the learning rate of the encoder that gives each graph its code.
+        prototype_lr: the learning rate of the operations' prototypes.
+        temperature: τ, which divides the scores of the operations.
+        degree_weight: the weight of the loss that predicts node degrees from the code.
+        cosine_weight: the weight of the loss that keeps prototypes apart.
+        first_gamma: the main loss's share γ at the start.
+        last_gamma: that share at the end.
+        virtual_node: whether a virtual node joins all nodes.
+    """
+
     presets: ClassVar = {
         kind: {"depth": 2, "width": 128, "dropout": 0.26, "virtual_node": kind == "molecule"} for kind in KINDS
     }
@@ -69,6 +85,7 @@ def activate(x: Tensor, dropout: Dropout) -> Tensor:
 
 
 def mean_and_max(x: Tensor, graph: Tensor, graphs: int) -> Tensor:
+    """Both poolings side by side: [nodes, width] -> [graphs, 2·width]."""
     return torch.cat([pool(x, graph, graphs, how) for how in ("mean", "max")], 1)
 
 
@@ -100,6 +117,8 @@ class GraphCode(nn.Module):
 
 
 class SuperNetwork(nn.Module):
+    """A GNN in which each graph gets its own mixture of operations in every layer."""
+
     def __init__(self, settings: GRACESSettings, problem: Problem) -> None:
         super().__init__()
         width, depth = settings.width, settings.depth

@@ -1,4 +1,7 @@
-"""Liu et al. 2022, Graph Rationalization with Environment-based Augmentations."""
+"""Liu et al. 2022, Graph Rationalization with Environment-based Augmentations.
+
+Paper: https://arxiv.org/abs/2206.02886
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -19,6 +22,12 @@ HEAD_DROPOUT = 0.5
 
 @dataclass(frozen=True)
 class GREASettings(Settings):
+    """GREA's settings.
+
+    Args:
+        gamma: the share of each graph that the rationale should have.
+    """
+
     gamma: Probability = setting(0.4, grid=(0.2, 0.4, 0.6, 0.8))
 
 

@@ -1,4 +1,7 @@
-"""Sagawa et al. 2020, Distributionally Robust Neural Networks for Group Shifts."""
+"""Sagawa et al. 2020, Distributionally Robust Neural Networks for Group Shifts.
+
+Paper: https://arxiv.org/abs/1911.08731
+"""
 
 from dataclasses import dataclass
 
@@ -17,6 +20,12 @@ from .erm import ERM
 
 @dataclass(frozen=True)
 class GroupDROSettings(EnvironmentSettings):
+    """GroupDRO's settings.
+
+    Args:
+        eta: the step size of the environments' weights.
+    """
+
     eta: NonNegativeFloat = setting(0.01, grid=(0.001, 0.01, 0.1))
 
 

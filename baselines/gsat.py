@@ -1,4 +1,7 @@
-"""Miao et al. 2022, Interpretable and Generalizable Graph Learning via Stochastic Attention Mechanism."""
+"""Miao et al. 2022, Interpretable and Generalizable Graph Learning via Stochastic Attention Mechanism.
+
+Paper: https://arxiv.org/abs/2201.12987
+"""
 
 from dataclasses import dataclass
 from typing import Literal
@@ -20,11 +23,24 @@ SCORER_DROPOUT = 0.5
 
 @dataclass(frozen=True)
 class AttentionSettings(Settings):
+    """The settings of stochastic attention.
+
+    Args:
+        attention: whether edges are scored directly, or through their nodes.
+    """
+
     attention: Literal["edges", "nodes"] = "edges"
 
 
 @dataclass(frozen=True)
 class GSATSettings(AttentionSettings):
+    """GSAT's settings.
+
+    Args:
+        prior: the probability of keeping an edge that the prior ends at.
+        beta: the weight of the divergence from the prior.
+    """
+
     prior: Probability = setting(0.7, grid=(0.5, 0.7))
     beta: NonNegativeFloat = setting(1.0, grid=(1, 0.1, 0.01))
 

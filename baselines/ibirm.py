@@ -1,4 +1,7 @@
-"""Ahuja et al. 2021, Invariance Principle Meets Information Bottleneck for Out-of-Distribution Generalization."""
+"""Ahuja et al. 2021, Invariance Principle Meets Information Bottleneck for Out-of-Distribution Generalization.
+
+Paper: https://arxiv.org/abs/2106.06607
+"""
 
 from dataclasses import dataclass
 
@@ -15,6 +18,12 @@ from .irm import IRM, IRMSettings
 
 @dataclass(frozen=True)
 class IBIRMSettings(IRMSettings):
+    """IB-IRM's settings, beside IRM's.
+
+    Args:
+        bottleneck: the weight of the embeddings' variance.
+    """
+
     bottleneck: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1))
 
 

@@ -1,4 +1,7 @@
-"""Li et al. 2022, Disentangled Graph Contrastive Learning with Independence Promotion. No official code was found."""
+"""Li et al. 2022, Disentangled Graph Contrastive Learning with Independence Promotion. No official code was found.
+
+Paper: https://doi.org/10.1109/TKDE.2022.3206875
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
@@ -22,6 +25,17 @@ GUARD = 1e-12
 
 @dataclass(frozen=True)
 class IDGCLSettings(Settings):
+    """IDGCL's settings.
+
+    Args:
+        channels: K, the number of factors.
+        channel_width: the width of each.
+        independence: the weight of the dependence between channels; 0 is DGCL.
+        temperature: what the cosine similarity is divided by.
+        altered: the share of a graph that a random view changes.
+        pretrain_epochs: the epochs without labels.
+    """
+
     presets: ClassVar = {kind: {"layer": "gin", "depth": 3, "width": 32, "dropout": 0.0} for kind in KINDS}
 
     channels: PositiveInt = setting(4, grid=(2, 4, 8))

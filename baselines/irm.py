@@ -1,4 +1,7 @@
-"""Arjovsky et al. 2019, Invariant Risk Minimization."""
+"""Arjovsky et al. 2019, Invariant Risk Minimization.
+
+Paper: https://arxiv.org/abs/1907.02893
+"""
 
 from dataclasses import dataclass
 
@@ -16,11 +19,23 @@ from .erm import ERM
 
 @dataclass(frozen=True)
 class WarmupSettings(EnvironmentSettings):
+    """For a penalty that starts at weight 1.
+
+    Args:
+        warmup_steps: the steps before it takes its weight, but at most a quarter of all.
+    """
+
     warmup_steps: NonNegativeInt = 500
 
 
 @dataclass(frozen=True)
 class IRMSettings(WarmupSettings):
+    """IRM's settings.
+
+    Args:
+        penalty: the weight of the invariance penalty after the warm-up.
+    """
+
     penalty: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1, 10))
 
 
@@ -33,6 +48,7 @@ class WarmedUp(ERM):
     settings: WarmupSettings
 
     def warm(self, progress: Progress) -> bool:
+        """Whether the warm-up is over."""
         return progress.step >= self._warmup(progress)
 
     def resets_optimizer(self, progress: Progress) -> bool:

@@ -1,4 +1,7 @@
-"""Gui et al. 2023, Joint Learning of Label and Environment Causal Independence for Graph OOD Generalization."""
+"""Gui et al. 2023, Joint Learning of Label and Environment Causal Independence for Graph OOD Generalization.
+
+Paper: https://arxiv.org/abs/2306.01103
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +24,15 @@ PRIOR = 0.5
 
 @dataclass(frozen=True)
 class LECISettings(AttentionSettings):
+    """LECI's settings.
+
+    Args:
+        label_weight: the weight of the adversary that seeks the label outside the subgraph.
+        environment_weight: the weight of the adversary that seeks the environment in the subgraph.
+        feature_weight: the weight of the adversary that seeks the environment in the node features.
+        information: the weight of GSAT's divergence from a prior.
+    """
+
     presets: ClassVar = {
         "image": {"label_weight": 100, "environment_weight": 1, "feature_weight": 1},
         "molecule": {"label_weight": 1, "environment_weight": 0.1, "feature_weight": 0.1, "information": 1},

@@ -1,4 +1,7 @@
-"""Li et al. 2022, OOD-GNN: Out-of-Distribution Generalized Graph Neural Network. No official code was found."""
+"""Li et al. 2022, OOD-GNN: Out-of-Distribution Generalized Graph Neural Network. No official code was found.
+
+Paper: https://arxiv.org/abs/2112.03806
+"""
 
 import math
 from dataclasses import dataclass
@@ -21,6 +24,14 @@ GUARD = 1e-8
 
 @dataclass(frozen=True)
 class OODGNNSettings(Settings):
+    """OOD-GNN's settings.
+
+    Args:
+        features: Q, the random features of each dimension.
+        spread: the weight of the term that keeps the graphs' weights even.
+        memory: whether earlier batches count in the decorrelation.
+    """
+
     features: PositiveInt = setting(1, grid=(1, 2, 5))
     spread: NonNegativeFloat = setting(0.1, grid=(0.01, 0.1, 1))
     memory: bool = False

@@ -1,4 +1,7 @@
-"""Krueger et al. 2021, Out-of-Distribution Generalization via Risk Extrapolation."""
+"""Krueger et al. 2021, Out-of-Distribution Generalization via Risk Extrapolation.
+
+Paper: https://arxiv.org/abs/2003.00688
+"""
 
 from dataclasses import dataclass
 
@@ -14,6 +17,12 @@ from .irm import WarmedUp, WarmupSettings
 
 @dataclass(frozen=True)
 class VRExSettings(WarmupSettings):
+    """V-REx's settings.
+
+    Args:
+        penalty: the weight of the risks' variance after the warm-up.
+    """
+
     penalty: NonNegativeFloat = setting(10.0, grid=(1, 10, 100, 1000))
 
 

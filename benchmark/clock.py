@@ -6,6 +6,7 @@ import torch
 
 
 def wait_for(device: str) -> None:
+    """Return once a GPU has done all that it was asked."""
     if device != "cpu":
         torch.cuda.synchronize(device)
 

@@ -100,10 +100,12 @@ class Experiment:
 
     @property
     def store(self) -> Store:
+        """Where the records lie."""
         return self.scheduler.context.store
 
     @property
     def needs(self) -> Needs:
+        """The job and read-out of every run of every table."""
         return [(run.job, run.row_spec.readout) for plan in self.plans for run in plan.runs]
 
     def fill(self, *, train: bool = True) -> tuple[list[Report], int]:

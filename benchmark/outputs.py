@@ -23,6 +23,7 @@ def first_line(path: Path) -> str:
 
 
 def not_ours(path: Path, option: str) -> InputError:
+    """The error for a stranger's file in the place of one of ours. `option` chooses another place."""
     return InputError(
         f"This would overwrite {path}, which sugarbench did not write. Move it, or choose another {option}."
     )

@@ -53,6 +53,7 @@ def load(plugins: Iterable[Path] = ()) -> None:
 
 
 def unload() -> None:
+    """Forget all that the plug-in files registered, and their modules."""
     for path, loaded in _LOADED.items():
         for name in loaded.entries:
             registry.forget(name)

@@ -35,10 +35,12 @@ class Search:
 
 
 def tuning_seed(plan: Plan) -> int:
+    """A seed that the table itself does not use."""
     return 0 if 0 not in plan.seeds else next(seed for seed in count(1000) if seed not in plan.seeds)
 
 
 def searches(plan: Plan, trials: int) -> Iterator[Search]:
+    """One search for each method and data set of the table, with at most so many trials."""
     seed = tuning_seed(plan)
     requests = {(run.job.model_spec.name, run.job.dataset): run.job.data_request for run in plan.runs}
     for (name, _), request in requests.items():

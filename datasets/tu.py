@@ -44,6 +44,7 @@ OUR_DRAW = Provenance("a reconstruction", "the split is drawn here, and the grap
 
 @register_dataset("tu-NAME[-LIMIT|-svm]", r"tu-(.+?)(?:-(\d+|svm))?")
 def tu_source(name: str, division: str | None, *, data_dir: Path) -> Source:
+    """A TU set by its name: split at random, split at a number of nodes, or whole for the SVM."""
     name, division = name.lower(), division and division.lower()
     if name not in SETS:
         raise unknown("TU set", f"tu-{name}", [f"tu-{known}" for known in SETS])
@@ -67,6 +68,7 @@ def tu_source(name: str, division: str | None, *, data_dir: Path) -> Source:
 
 
 def build(path: Path, svm: bool, limit: int | None) -> Dataset:
+    """Read the set's files and split its graphs."""
     with PARTS.gathered(path) as folder:
         graphs = read_tu(folder, path)
         if not any(folder.glob("*_node_labels.txt")):
@@ -112,6 +114,7 @@ def tu_files(folder: Path) -> list[Path]:
 
 
 def read_tu(folder: Path, shown: Path) -> GraphSet:
+    """The graphs of a folder of TU text files. Errors name the path `shown`."""
     from torch_geometric.io import read_tu_data
 
     files = tu_files(folder)

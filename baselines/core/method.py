@@ -25,6 +25,8 @@ Fit = Callable[["Method", int], None]  # trains a helper model on the training s
 
 @dataclass
 class Output:
+    """What `forward` returns for a batch. Only `logits` and `embedding` are required."""
+
     logits: Tensor  # [graphs, outputs]
     embedding: Tensor  # [graphs, width]
     edge_scores: Tensor | None = None  # [edges], before any sigmoid
@@ -42,6 +44,7 @@ class Progress:
 
     @property
     def fraction(self) -> float:
+        """The share of all steps that is done, from 0 to just below 1."""
         return self.step / self.steps
 
 
@@ -84,8 +87,18 @@ class Trainable(nn.Module):
 
 
 class Method(Trainable):
-    """Required: `forward`. Optional: `loss`, the hooks, and the annotation `settings`, which names the method's own
-    settings class. State belongs in buffers.
+    """The base of every method for graphs: ordinary PyTorch for one model.
+
+    A subclass defines `forward`, and perhaps `loss` and the hooks. Its annotation `settings: MySettings` names its own
+    settings class. State belongs in buffers, so that it survives a resume.
+
+    Args:
+        settings: the checked values of the method's settings class.
+        problem: the numbers of features and environments, and the task.
+
+    Attributes:
+        task: gives `loss(logits, y)`, and `outputs`, the number of logits per graph.
+        backbone: the shape of the data set's GNN, for `Encoder(self.backbone)`.
     """
 
     settings: Settings

@@ -18,6 +18,8 @@ TRAINABLE: tuple[Kind, ...] = ("method", "pool", "link method")
 
 @dataclass(frozen=True)
 class Entry:
+    """One registered name, with what it stands for and the code that it was made from."""
+
     kind: Kind
     name: str
     target: Any  # a class, a read-out's function, or a row's "TRAINER+READOUT"
@@ -28,10 +30,12 @@ class Entry:
 
     @property
     def version(self) -> int | str:
+        """What stands for it in a key: the declared version, and a hash of any code that is not as released."""
         return stamped(self.declared_version, self.code)
 
     @property
     def summary(self) -> str:
+        """One line for `--list`."""
         return self.target if self.kind == "row" else (inspect.getdoc(self.target) or "").partition("\n")[0]
 
 
@@ -40,7 +44,13 @@ _ENTRIES: dict[str, Entry] = {}
 
 
 def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
-    """Register a method or a pool. Its code is hashed, so an edit makes a new record."""
+    """Register a method or a pool, as a class decorator. Its code is hashed, so an edit makes a new record.
+
+    Args:
+        name: what `--methods` takes.
+        label: what tables print. By default it is the name.
+        version: needed only where an edit cannot be seen, as in a notebook. Raise it with every such edit.
+    """
 
     def add(cls: type[T]) -> type[T]:
         kind: Kind = "method" if issubclass(cls, Method) else "link method" if issubclass(cls, Trainable) else "pool"
@@ -79,10 +89,12 @@ def register_row(name: str, meaning: str, label: str) -> None:
 
 
 def entries(*kinds: Kind) -> list[Entry]:
+    """The entries of these kinds, in the order of their registration."""
     return [entry for entry in _ENTRIES.values() if entry.kind in kinds]
 
 
 def find(name: str, *kinds: Kind) -> Entry:
+    """The entry `name`, which must be of one of these kinds. Raises `InputError` with the known names otherwise."""
     entry = _ENTRIES.get(name.lower())
     if entry is None or entry.kind not in kinds:
         raise unknown(kinds[0], name, sorted(known.name for known in entries(*kinds)))
@@ -95,10 +107,12 @@ def lineage(cls: type) -> list[Entry]:
 
 
 def registered_names() -> list[str]:
+    """The names of all entries, of whatever kind."""
     return list(_ENTRIES)
 
 
 def forget(name: str) -> None:
+    """Remove an entry, so that an edited plug-in can register it again."""
     entry = _ENTRIES.pop(name, None)
     if entry and entry.kind == "layer":
         del LAYERS[entry.label.lower()]

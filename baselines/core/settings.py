@@ -29,10 +29,13 @@ KINDS = ("motif", "molecule", "image", "text", "other")  # of the sets of graphs
 
 
 def setting(default: T, grid: Iterable[T] = (), unkeyed_at: Any = MISSING) -> T:
-    """A setting with the values that `--tune` tries.
+    """Declare a field of a settings class.
 
-    A setting added to a released method gives `unkeyed_at`, the value at which the method behaves as it did
-    before. At that value it is left out of a record's key, so earlier records stay valid.
+    Args:
+        default: its value unless the user or the data set gives another.
+        grid: the values that `--tune` tries.
+        unkeyed_at: for a setting that is added to a released method, the value at which the method behaves as before.
+            At that value it is left out of a record's key, so earlier records stay valid.
     """
     return field(default=default, metadata={"grid": tuple(grid), "unkeyed_at": unkeyed_at})
 
@@ -76,10 +79,12 @@ def settings_class(owner: type) -> Any:
 
 
 def names(cls: Any) -> list[str]:
+    """The names of a settings class's fields."""
     return [entry.name for entry in fields(cls)]
 
 
 def grids(cls: Any, kind: str) -> dict[str, tuple[Any, ...]]:
+    """The values that `--tune` tries for each setting of `cls`, on data sets of this kind."""
     declared = {entry.name: entry.metadata["grid"] for entry in fields(cls) if entry.metadata.get("grid")}
     return declared | dict(getattr(cls, "preset_grids", {}).get(kind, {}))
 

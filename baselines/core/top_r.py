@@ -14,6 +14,14 @@ from .settings import Settings, Share
 
 @dataclass(frozen=True)
 class TopRSettings(Settings):
+    """The settings of a top-r model. A data set brings its own values.
+
+    Args:
+        ratio: r, the share of each graph's edges that is kept.
+        classifier_input: whether the classifier reads the node features or the featurizer's embeddings.
+        classifier_width: the classifier's width, or 0 for the featurizer's.
+    """
+
     ratio: Share = 0.8
     classifier_input: Literal["features", "embeddings"] = "features"
     classifier_width: NonNegativeInt = 0  # 0 is the featurizer's width
@@ -35,9 +43,11 @@ class TopR(SubgraphMethod):
         self.head = self.new_head()
 
     def new_scorer(self) -> nn.Module:
+        """The module that scores edges: (graphs, [nodes, width]) -> [edges]."""
         return EdgeScorer(self.settings.width)
 
     def new_head(self) -> nn.Module:
+        """The module that classifies a subgraph's vector: [graphs, width] -> [graphs, outputs]."""
         return MLP(self.classifier.width, 2 * self.classifier.width, self.task.outputs)
 
     def embed(self, batch: Graphs) -> Tensor:

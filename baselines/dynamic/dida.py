@@ -1,4 +1,7 @@
-"""Zhang et al. 2022, Dynamic Graph Neural Networks Under Spatio-Temporal Distribution Shift."""
+"""Zhang et al. 2022, Dynamic Graph Neural Networks Under Spatio-Temporal Distribution Shift.
+
+Paper: https://openreview.net/forum?id=1tIUqrUuJxx
+"""
 
 from dataclasses import dataclass
 from typing import Annotated, ClassVar
@@ -20,6 +23,13 @@ BLOCK = 256  # pairs at a time, so that their products with all samples stay in 
 
 @dataclass(frozen=True)
 class DIDASettings(LinkSettings):
+    """DIDA's settings.
+
+    Args:
+        penalty: the weight of the loss under interventions.
+        samples: how many pairs' variant states serve as interventions.
+    """
+
     presets: ClassVar = {"leaking": {**LinkSettings.presets["leaking"], "penalty": 0.1}}
 
     penalty: NonNegativeFloat = setting(0.01, grid=(0.001, 0.01, 0.1))

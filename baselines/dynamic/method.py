@@ -15,6 +15,14 @@ from .network import AttentionLayer, History
 
 @dataclass(frozen=True)
 class LinkSettings:
+    """What every link predictor has. docs/methods.md explains the network's settings.
+
+    Args:
+        epochs: the most steps on all training snapshots.
+        least_epochs: how many must pass before training may stop early.
+        patience: how old the best epoch must be for training to stop.
+    """
+
     presets: ClassVar[dict[str, dict[str, Any]]] = {"leaking": {"heads": 2, "gated": True}}
 
     epochs: PositiveInt = 1000  # each is one step on all training snapshots

@@ -28,18 +28,22 @@ class History:
 
 
 def sinusoids(times: int, width: int) -> Tensor:
+    """A code for each time, of sines and cosines (Vaswani et al. 2017): -> [times, width]."""
     angles = torch.arange(times).unsqueeze(1) * 10_000.0 ** (-(torch.arange(width) // 2 * 2) / width)
     return torch.where(torch.arange(width) % 2 == 0, angles.sin(), angles.cos()) * width**-0.5
 
 
 @dataclass(frozen=True)
 class Attended:
+    """What one layer has computed from the history, which its invariant and variant parts share."""
+
     h: Tensor  # [T, nodes, width]
     scores: Tensor  # [pairs, heads]
     weights: Tensor  # m_I, their softmax
     value: Tensor  # [T·nodes, heads, d]
 
     def messages(self, weights: Tensor, history: History) -> Tensor:
+        """Each node's sum of its neighbours' values under these attention weights, in the shape of `h`."""
         return pair_sums(weights, self.value, history.pairs).view_as(self.h)
 
 
@@ -64,6 +68,7 @@ class AttentionLayer(nn.Module):
         return Attended(h, scores, history.softmax(scores), value)
 
     def invariant(self, seen: Attended, history: History) -> Tensor:
+        """The invariant state, from the attention weights as they are."""
         messages = seen.messages(seen.weights, history)
         return self._feed_forward(seen.h + (messages if self.mask is None else self.mask.softmax(0) * messages))
 

@@ -19,16 +19,22 @@ from .network import MOST_SNAPSHOTS
 
 @dataclass(frozen=True)
 class IRMSettings(LinkSettings):
+    """The settings of IRM on links. `penalty` is the weight of its penalty after the warm-up."""
+
     penalty: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1, 10))
 
 
 @dataclass(frozen=True)
 class VRExSettings(LinkSettings):
+    """The settings of V-REx on links. `penalty` is the weight of the variance after the warm-up."""
+
     penalty: NonNegativeFloat = setting(10.0, grid=(1, 10, 100, 1000))
 
 
 @dataclass(frozen=True)
 class GroupDROSettings(LinkSettings):
+    """The settings of GroupDRO on links. `eta` is the step size of the snapshots' weights."""
+
     eta: NonNegativeFloat = setting(0.01, grid=(0.001, 0.01, 0.1))
 
 
@@ -38,6 +44,7 @@ class Penalised(LinkMethod):
     settings: IRMSettings | VRExSettings
 
     def penalty(self, logits: Tensor, y: Tensor, snapshots: Environments) -> Tensor:
+        """The term that compares the snapshots: logits and labels [pairs, 1] -> []."""
         raise NotImplementedError
 
     def loss(self, states: States, pairs: Pairs, progress: Progress) -> Losses:
@@ -61,6 +68,7 @@ class DynamicIRM(Penalised):
     settings: IRMSettings
 
     def penalty(self, logits: Tensor, y: Tensor, snapshots: Environments) -> Tensor:
+        """IRM's penalty, with a snapshot as an environment."""
         return irm_penalty(scale_derivative(self.task, logits, y), snapshots)
 
 
@@ -71,6 +79,7 @@ class DynamicVREx(Penalised):
     settings: VRExSettings
 
     def penalty(self, logits: Tensor, y: Tensor, snapshots: Environments) -> Tensor:
+        """The variance of the snapshots' risks."""
         return snapshots.variance(snapshots.means(self.task.losses(logits, y)))
 
 

@@ -24,6 +24,7 @@ class Neighbourhood:
 
     @cached_property
     def edges(self) -> Segments:
+        """Where each member's edges start."""
         return member_edges(self.graphs, self.nodes)
 
     @cached_property
@@ -34,6 +35,7 @@ class Neighbourhood:
         return degree.scatter_add_(0, source, degree.new_ones(len(source))).rsqrt_()
 
     def embed_edges(self, bond: nn.Module | None) -> Tensor:
+        """`bond` applied to the edge features, [edges, width], or an empty tensor without it."""
         return self.nothing if bond is None else bond(self.edge_attr, self.edges)
 
 
@@ -71,6 +73,8 @@ LAYERS: dict[str, Callable[[int, int], nn.Module]] = dict(STACKABLE_LAYERS)  # a
 
 @dataclass(frozen=True)
 class Backbone:
+    """The shape of a data set's GNN. `Encoder(backbone)` builds one, and `dataclasses.replace` varies it."""
+
     inputs: int
     edge_features: int
     layer: str
@@ -117,7 +121,15 @@ class GCNStack(Normalising):
 
 
 class Encoder(nn.Module):
-    """A linear input layer, then the backbone's stack of layers."""
+    """A GNN: a linear input layer, then convolutions, each with BatchNorm, ReLU (not on the last) and dropout.
+
+    Args:
+        backbone: its layer type, depth, width, dropout and pooling, and the numbers of features.
+
+    Shapes:
+        `encoder(batch)` gives [nodes, width], and `encoder.pooled(batch)` gives [graphs, width]. Both take an
+        `edge_weight` [edges], which multiplies the messages.
+    """
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()

@@ -78,5 +78,6 @@ def member_nodes(graphs: Graphs, members: int) -> Segments:
 
 
 def member_edges(graphs: Graphs, nodes: Segments) -> Segments:
+    """Where each member's edges start, given where its nodes do."""
     # The sources are not sorted, but they are grouped by member, which is all that this search needs.
     return Segments(torch.searchsorted(graphs.edge_index[0].contiguous(), nodes.ptr), graphs.edge_index.size(1))

@@ -59,6 +59,7 @@ class BatchNorm(Normalising):
 
 
 def batch_norms(model: nn.Module) -> list[Any]:
+    """The modules of `model` that keep running statistics, ours and PyTorch's."""
     return [module for module in model.modules() if isinstance(module, Normalising | nn.BatchNorm1d)]
 
 
@@ -86,6 +87,7 @@ class Dropout(nn.Module):
 
     @property
     def active(self) -> bool:
+        """Whether it drops anything now."""
         return self.training and self.dropped > 0
 
     def forward(self, x: Tensor) -> Tensor:

@@ -1,4 +1,7 @@
-"""The pool that any method has: the members of an ensemble, or of DiWA (Ramé et al. 2022)."""
+"""The pool that any method has: the members of an ensemble, or of DiWA (Ramé et al. 2022).
+
+Paper: https://arxiv.org/abs/2205.09739
+"""
 
 import torch
 

@@ -15,6 +15,12 @@ from ..core.settings import Settings
 
 @dataclass(frozen=True)
 class PoolSettings:
+    """What every pool has.
+
+    Args:
+        members: how many models it trains.
+    """
+
     members: PositiveInt = 10
 
 

@@ -20,6 +20,8 @@ from ..nn import batch_norms, momentum
 
 @dataclass(frozen=True)
 class Prediction:
+    """A predictor's answer for one batch, with its edge scores [edges] if it has any."""
+
     values: Tensor  # [graphs, outputs]: for classes, their probabilities
     edge_scores: Tensor | None = None
 
@@ -28,7 +30,8 @@ class Predictor(Protocol):
     """It must be hashable: predictors that are equal are evaluated once."""
 
     @property
-    def members(self) -> tuple[Member, ...]: ...
+    def members(self) -> tuple[Member, ...]:
+        """The trained models that it uses."""
 
     def __call__(self, batch: Batch) -> Prediction: ...
 
@@ -45,6 +48,7 @@ class Member:
 
     @property
     def members(self) -> tuple[Member, ...]:
+        """Only itself."""
         return (self,)
 
     def __call__(self, batch: Batch) -> Prediction:
@@ -114,6 +118,7 @@ class Average:
 
     @cached_property
     def averaged(self) -> Member:
+        """The one model, with BatchNorm statistics taken anew from the training graphs."""
         if len(self.members) == 1:
             return self.members[0]
         model = average_parameters([member.model for member in self.members])
@@ -126,6 +131,7 @@ class Average:
 
 @torch.no_grad()
 def average_parameters(models: Sequence[Method]) -> Method:
+    """A copy of the first model with the mean of all models' parameters."""
     average = copy.deepcopy(models[0])
     for mean, *parts in zip(average.parameters(), *(model.parameters() for model in models), strict=True):
         mean.copy_(torch.stack(parts).mean(0))

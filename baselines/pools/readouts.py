@@ -92,6 +92,8 @@ def uniform_max(pool: TrainedPool) -> Predictor:
 
 @dataclass(frozen=True)
 class RandomScores:
+    """A control: one member that classifies from random edge scores."""
+
     members: tuple[Member, ...]
 
     def __call__(self, batch: Batch) -> Prediction:

@@ -1,4 +1,7 @@
-"""Liu et al. 2025, Subgraph Aggregation for Out-of-Distribution Generalization on Graphs."""
+"""Liu et al. 2025, Subgraph Aggregation for Out-of-Distribution Generalization on Graphs.
+
+Paper: https://arxiv.org/abs/2410.22228
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -21,6 +24,14 @@ STARTING_NOISE = 0.01
 
 @dataclass(frozen=True)
 class SuGArSettings(PoolSettings):
+    """SuGAr's settings. Its members also have CIGA's.
+
+    Args:
+        beta: the weight of the diversity loss.
+        rho: the share of each graph's edges that a member trains on.
+        sampler: whether a member drops the same positions from all graphs of one size, its own from each, or none.
+    """
+
     beta: NonNegativeFloat = setting(1.0, grid=(0.01, 0.1, 1, 2, 4, 8))
     rho: Share = setting(0.95, grid=(0.85, 0.9, 0.95))
     sampler: Literal["shared", "independent", "none"] = "shared"
@@ -51,6 +62,7 @@ class SuGAr(Pool):
 
     @property
     def thins(self) -> bool:
+        """Whether members train on copies with fewer edges."""
         return self.settings.sampler != "none" and self.settings.rho < 1
 
     @property
@@ -79,6 +91,7 @@ class SuGAr(Pool):
         return {"diversity": self.settings.beta * 9 / (members - 1) * self.diversity(step)}
 
     def diversity(self, step: JointStep) -> Tensor:
+        """How alike the members' edge scores are, as one number. A subclass may measure it otherwise."""
         return similarity(unit_range(step.scores, step.kept), step.batch.num_graphs)
 
 

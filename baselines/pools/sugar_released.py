@@ -1,4 +1,7 @@
-"""A control: SuGAr with the two faults of its released code that affect training."""
+"""A control: SuGAr with the two faults of its released code that affect training.
+
+Paper: https://arxiv.org/abs/2410.22228
+"""
 
 from dataclasses import dataclass, replace
 
@@ -18,6 +21,8 @@ from .sugar import SuGAr, similarity, unit_range
 
 @dataclass(frozen=True)
 class ReleasedSettings(CIGASettings):
+    """CIGA's settings, with the α of SuGAr's released example."""
+
     alpha: NonNegativeFloat = setting(2.0, grid=(0.5, 1, 2, 4, 8, 16, 32))
 
 
@@ -40,6 +45,7 @@ class ReleasedSuGAr(SuGAr):
     member_settings: ReleasedSettings
 
     def diversity(self, step: JointStep) -> Tensor:
+        """The similarity of scores at equal positions in the thinned edge lists, which are different edges."""
         by_position = []
         for scores, kept in zip(step.scores, step.kept, strict=True):
             edges = kept.nonzero().squeeze(1)

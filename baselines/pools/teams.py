@@ -60,6 +60,7 @@ class Team:
         return sum(losses[1:], losses[0]), None if self.pool is None or scores[0] is None else torch.cat(scores)
 
     def batch(self, ids: NDArray[np.int64], kept: Tensor | None) -> Batch:
+        """The training graphs `ids`, with only the edges `kept` if that is given."""
         batch = self.train.batch(ids)
         return batch if kept is None else keep_edges(batch, kept)
 
@@ -102,6 +103,7 @@ def assemble(model: Method, train: GraphSet, pool: Pool | None) -> Team:
 
 
 def total_loss(losses: Losses) -> Tensor:
+    """The sum of a method's named loss terms."""
     if not isinstance(losses, dict):
         raise InputError(f"loss() returned a {type(losses).__name__}. Return a dict of terms, such as {{'risk': …}}.")
     first, *rest = losses.values()

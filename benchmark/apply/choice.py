@@ -39,6 +39,7 @@ class Candidate:
 
     @property
     def record(self) -> Record:
+        """The record of its lowest seed."""
         return self.runs[min(self.runs)][1]
 
     @property
@@ -48,14 +49,17 @@ class Candidate:
 
     @property
     def name(self) -> str:
+        """What `--model` takes."""
         return f"{self.method}@{self.training}"
 
     @property
     def dataset(self) -> str:
+        """The name of the data that it was trained on."""
         return self.record.dataset_name
 
     @property
     def validation(self) -> float:
+        """Its mean validation score over its seeds."""
         return fmean(record.readouts[self.readout]["val"] for _, record in self.runs.values())
 
 
@@ -139,10 +143,12 @@ def choose(
 
 
 def can_explain(method: type) -> bool:
+    """Whether a method gives a weight for each edge."""
     return issubclass(method, SubgraphMethod | FingerprintForest)
 
 
 def listing(found: Sequence[Candidate]) -> str:
+    """The table that `sugarbench models` prints."""
     rows = [
         (
             candidate.name,

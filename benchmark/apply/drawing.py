@@ -84,6 +84,7 @@ def draw_graph(
     scale: Scale,
     path: Path,
 ) -> None:
+    """Draw a graph that is no molecule, with `pairs` [pairs, 2] as its edges."""
     places, (placed, colours) = layout(nodes, pairs), scale.placed(weights)
     titles = _with_ranges(titles, weights)
     figure, panels = _figure(heading, titles)

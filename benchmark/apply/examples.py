@@ -19,6 +19,7 @@ RULE = "Shown for each class: its smallest test graph (the first on a tie) on th
 
 
 def require_drawable(plan: Plan) -> None:
+    """Refuse a table whose graphs and edge weights cannot be drawn."""
     if len(plan.seeds) > 1 or [column.kind for column in plan.columns] != ["motif"]:
         raise InputError(f"{plan.table.name} draws one seed on one motif set. Give just one of each.")
     for run in plan.runs:
@@ -29,6 +30,7 @@ def require_drawable(plan: Plan) -> None:
 
 
 def stored(plan: Plan, store: Store) -> Examples | None:
+    """The graphs and weights from an earlier JSON file, if it was made from this plan's runs."""
     for folder in (store.out, *store.reuse):
         try:
             examples = json.loads((folder / f"{plan.table.name}.json").read_bytes())
@@ -47,6 +49,7 @@ def gather(plan: Plan, store: Store, folder: Path) -> Examples | None:
 
 
 def choose(graphs: GraphSet) -> list[int]:
+    """The numbers of the graphs to draw, by `RULE`."""
     y, base = graphs.y.numpy(), graphs.fields["base"].numpy()
     return [
         int(min(np.flatnonzero(y == label), key=lambda n: (base[n] != (y[n] + 1) % 3, graphs.node_counts[n])))

@@ -41,6 +41,8 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Inputs:
+    """What is to be predicted, in chunks, so that a large file is never held as graphs at once."""
+
     header: list[str]
     count: int
     chunks: Iterator[Chunk]
@@ -50,6 +52,7 @@ class Inputs:
 def read_inputs(
     name: str, to_parent: bool, smiles_column: str | None, worksheet: str | None, data_dir: Path | None
 ) -> Inputs:
+    """The molecules of the file `name`, standardised if `to_parent`, or the test graphs of the data set `name`."""
     if not is_sheet(name):
         source = find_source(name, data_dir)
         if not source.follows.has_separate_graphs:

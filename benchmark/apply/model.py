@@ -35,6 +35,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Model:
+    """A trained model or pool that answers for new graphs. `load_model` gives one."""
+
     name: str
     predictor: Predictor
     members: tuple[Member, ...]  # all that were trained, chosen or not
@@ -47,6 +49,7 @@ class Model:
 
     @property
     def scores_edges(self) -> bool:
+        """Whether `edge_weights` applies."""
         return isinstance(self.members[0].model, SubgraphMethod)
 
     def decide(self, probabilities: Tensor) -> Tensor:
@@ -174,6 +177,7 @@ def _saved(path: Path) -> dict[str, Any]:
 
 
 def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model:
+    """The model of the record at `path`, from the weights beside it. Refuses if its code has changed since."""
     if not PROCEDURES[record.procedure].labels_graphs:
         raise InputError(
             f"{path.name} is a run of the {record.procedure} procedure, which labels no graph. Choose another."

@@ -10,6 +10,8 @@ BLOCK = 4096  # training molecules at a time
 
 
 class Neighbours:
+    """The training molecules' fingerprints, [graphs, bytes], ready for a search."""
+
     def __init__(self, fingerprints: Tensor) -> None:
         self.blocks = [csr_matrix(_bits(block), dtype=np.float32) for block in fingerprints.split(BLOCK)]
 

@@ -22,6 +22,7 @@ from ..records.store import find_reusable
 
 
 def predict(args: Namespace) -> int:
+    """`sugarbench predict FILE`."""
     old_files = _own_sheet(args.to, args)
     rows = prediction_rows(*_open(args, explains=False))
     with replacing(args.to.parent, old_files) as folder:
@@ -31,6 +32,7 @@ def predict(args: Namespace) -> int:
 
 
 def explain(args: Namespace) -> int:
+    """`sugarbench explain FILE`."""
     sheet = args.to / "weights.csv"
     old_files = _own_sheet(sheet, args)
     pictures = sorted(file for file in args.to.glob("row-*.png") if file.stem.removeprefix("row-").isdecimal())
@@ -46,6 +48,7 @@ def explain(args: Namespace) -> int:
 
 
 def models(args: Namespace) -> int:
+    """`sugarbench models`."""
     plugins.load(args.plugin)
     found = candidates(find_reusable(str(args.out)))
     print(listing(found) if found else f"No model has been trained in {args.out}.")

@@ -70,6 +70,7 @@ def parse(argv: list[str]) -> Namespace:
 
 
 def data_options(args: Namespace) -> dict[str, Any]:
+    """The options of a user's file that were given."""
     return {name: getattr(args, name) for name in DATA_OPTIONS if getattr(args, name) is not None}
 
 

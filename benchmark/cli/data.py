@@ -15,6 +15,7 @@ ACTIONS = ("list", "describe", "prepare", "download")
 
 
 def data(args: Namespace) -> int:
+    """List, describe or prepare data sets, and return the exit code."""
     plugins.load(args.plugin)
     words = args.words or ["list"]
     action, names = (words[0].lower(), words[1:]) if words[0].lower() in ACTIONS else ("describe", words)

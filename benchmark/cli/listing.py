@@ -18,6 +18,7 @@ from ..planning.table import built_in_names, figure_names
 
 
 def show(args: Namespace) -> int:
+    """Print everything that is registered, and return the exit code."""
     plugins.load(args.plugin)
     model_specs = sorted(registry.entries("method", "pool"), key=lambda entry: (entry.kind, entry.name))
     of_links = sorted(registry.entries("link method"), key=lambda entry: entry.name)

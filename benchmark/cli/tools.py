@@ -11,6 +11,7 @@ from ..tools import contracts
 
 
 def check(args: Namespace) -> int:
+    """`sugarbench check FILE.py`."""
     plugins.load([args.file])
     if not (names := plugins.trainable_in([args.file])):
         raise InputError(f'{str(args.file)!r} registers no method or pool. Put @register("name") above your class.')
@@ -27,12 +28,14 @@ def check(args: Namespace) -> int:
 
 
 def export(args: Namespace) -> int:
+    """`sugarbench export DIR`."""
     count = store.export(store.find_reusable(str(args.out)), args.target)
     print(f"Copied {count} records to {args.target}")
     return 0
 
 
 def speed(args: Namespace) -> int:
+    """`sugarbench speed`."""
     from ..tools.speed import report
 
     plugins.load()

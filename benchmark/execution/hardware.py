@@ -70,6 +70,7 @@ def default_workers(devices: list[str]) -> int:
 
 
 def describe(device: str) -> str:
+    """The name of the card or processor, for a record."""
     if device != "cpu":
         return torch.cuda.get_device_name(device)
     info = Path("/proc/cpuinfo")

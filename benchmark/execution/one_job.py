@@ -34,14 +34,18 @@ class Context:
 
 @dataclass(frozen=True)
 class JobRequest:
+    """A job, and the read-outs that a table wants of it."""
+
     job: Job
     readouts: frozenset[str]  # those that are waited for
 
     def is_done(self, store: Store) -> bool:
+        """Whether a record has all those read-outs."""
         return all(store.find(self.job, readout) for readout in self.readouts)
 
 
 def kernels_for(job: Job) -> AbstractContextManager[None]:
+    """A block in which the job runs on our compiled kernels or, with `fast=false`, on plain PyTorch."""
     return reference_kernels(not job.settings.get("fast", True))
 
 

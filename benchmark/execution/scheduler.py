@@ -34,6 +34,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Scheduler:
+    """Prepares the data, orders the jobs, and hands them to local workers or, with `slurm` options, to a cluster."""
+
     context: Context
     devices: list[str]
     workers: int
@@ -49,6 +51,7 @@ class Scheduler:
         return [request for request in requests if not request.is_done(self.context.store)]
 
     def forecast(self, requests: Sequence[JobRequest]) -> str:
+        """In words: how long the jobs would take here, from a few timed steps, and what SLURM would be asked."""
         nodes = self._prepare_data(requests)
         with self._start() as workers:
             estimate = self._describe(requests, self._measure(workers, requests, nodes))
@@ -144,6 +147,7 @@ class Scheduler:
 
 
 def shortened(note: str) -> str:
+    """A note with only the first rows of its list."""
     lines = note.split("\n")
     if len(lines) <= MOST_LISTED + 2:
         return note

@@ -42,6 +42,7 @@ def check_options(options: Mapping[str, str]) -> None:
 
 
 def require_slurm() -> None:
+    """Refuse unless submitit and sbatch are there."""
     try:
         import submitit  # noqa: F401
     except ImportError:
@@ -67,6 +68,8 @@ def _with_defaults(options: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class OnNode:
+    """What a node of the cluster runs for one job."""
+
     action: Action
     context: Context
 
@@ -86,6 +89,8 @@ class OnNode:
 
 @dataclass(frozen=True, eq=False)
 class Submitted:
+    """A job in SLURM's queue."""
+
     job: Any  # submitit's
     clusters: str  # empty for the one that we are logged in to
     request: JobRequest
@@ -109,6 +114,7 @@ class Cluster:
     def map(
         self, action: Action, requests: Iterable[JobRequest], watch: Callable[[JobRequest, float], None]
     ) -> Iterator[Outcome]:
+        """Submit the jobs that are not queued yet, and yield each outcome as it comes."""
         requests = list(requests)
         with FileLock(self.folder / "submitting.lock"):
             waiting = self._still_queued(requests)

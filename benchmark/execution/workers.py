@@ -26,6 +26,8 @@ POLL_SECONDS = 0.25
 
 @dataclass(frozen=True)
 class Outcome:
+    """What came of a request: the action's value, or the text of its error."""
+
     request: JobRequest
     value: Any = None
     error: str | None = None
@@ -129,6 +131,7 @@ def _exit_with_parent() -> None:
 
 
 def attempt(action: Action, request: JobRequest, context: Context, on_progress: OnProgress) -> Outcome:
+    """Run `action` on the context's device. An exception becomes the outcome's error."""
     try:
         make_current(context.device)
         return Outcome(request, action(request, context, on_progress))

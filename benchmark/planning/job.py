@@ -23,6 +23,7 @@ MEAN_MEMBER = "member"  # not a predictor, but the mean of the members' own scor
 
 @cache
 def runner_code() -> Code:
+    """The files that train and score every job, as far as they have been edited."""
     return code_from(ROOT / "benchmark" / "training" / "procedures" / "__init__.py")
 
 
@@ -40,20 +41,24 @@ class ModelSpec:
 
     @property
     def entry(self) -> Entry:
+        """Its entry in the registry."""
         return registry.find(self.name, *TRAINABLE)
 
     @property
     def pool(self) -> type[Pool] | None:
+        """The pool's class, or None for a single model."""
         if self.entry.kind == "pool":
             return self.entry.target
         return plain.PlainPool if self.pooled else None
 
     @property
     def method(self) -> type[Method]:
+        """The class of the model, or of each member."""
         return self.entry.target.member if self.entry.kind == "pool" else self.entry.target
 
     @property
     def settings_classes(self) -> list[Any]:
+        """The method's settings class, then any pool's."""
         return [settings_class(owner) for owner in (self.method, self.pool) if owner]
 
     @property
@@ -69,6 +74,7 @@ class ModelSpec:
         return parts + [entry for entry in registry.entries("layer") if entry.name == f"layer={layer}"]
 
     def versions(self, layer: str | None) -> dict[str, int | str]:
+        """The version of each of its parts, for a key."""
         versions = {entry.name: entry.version for entry in self.parts(layer)}
         if self.pool is plain.PlainPool:
             versions["+"] = plain.VERSION
@@ -86,6 +92,7 @@ class RowSpec:
 
     @classmethod
     def named(cls, name: str) -> RowSpec:
+        """The meaning of a name such as "ciga", "ciga+ens" or "sugar-wa"."""
         name = name.strip().lower()
         first, plus, readout = name.partition("+")
         entry = registry.find(first, "method", "pool") if plus else registry.find(first, *TRAINABLE, "row")
@@ -103,6 +110,8 @@ class RowSpec:
 
 @dataclass(frozen=True)
 class Job:
+    """One training: a model or pool, on one data set, with one seed and all its settings."""
+
     model_spec: ModelSpec
     data_request: DataRequest
     seed: int
@@ -115,30 +124,37 @@ class Job:
 
     @property
     def source(self) -> Source:
+        """Its data set."""
         return self.data_request.source
 
     @property
     def dataset(self) -> str:
+        """The name of its data set."""
         return self.identity["dataset"]["name"]
 
     @property
     def method_settings(self) -> Settings:
+        """`settings` as the method's own settings class."""
         return settings_class(self.model_spec.method)(**self.settings)
 
     @property
     def members(self) -> int:
+        """How many models it trains."""
         return self.pool_settings.get("members", 1)
 
     @property
     def is_oracle(self) -> bool:
+        """Whether the method is given the true environments."""
         return self.model_spec.method.is_oracle(self.method_settings)
 
     @property
     def flips_coins(self) -> bool:
+        """Whether the method reads environments that are only random."""
         return self.model_spec.method.reads_environments() and not self.is_oracle
 
     @property
     def parts(self) -> list[Entry]:
+        """The registered method, pool and layer that it uses, with those that they build on."""
         return self.model_spec.parts(self.settings.get("layer"))
 
     @property
@@ -148,9 +164,11 @@ class Job:
 
     @property
     def caps(self) -> tuple[int, int]:
+        """The most graphs in training and in each other split, where 0 is all."""
         return self.settings.get("max_train", 0), self.settings.get("max_eval", 0)
 
     def load_data(self) -> Dataset:
+        """Its data set within those caps."""
         return _load(self.source, *self.caps)
 
     @cached_property
@@ -170,6 +188,7 @@ class Job:
 
     @cached_property
     def key(self) -> str:
+        """A hash of `identity`, which names its record."""
         return digest(self.identity)
 
     def stream(self, *purpose: str | int) -> int:

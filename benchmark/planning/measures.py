@@ -8,6 +8,8 @@ from ...datasets.core.errors import unknown
 
 @dataclass(frozen=True)
 class Measure:
+    """A number that a table can show, with the words for its caption."""
+
     description: str
     ranked: bool = True  # whether one value is better than another
     of_task: bool = False  # whether it is the task's metric, which says which way is better

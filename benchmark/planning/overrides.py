@@ -27,15 +27,18 @@ class Override:
         return f"{'.'.join((*self.scopes, self.name))}={self.value}"
 
     def applies(self, row_spec: RowSpec, source: Source) -> bool:
+        """Whether it sets something for this row on this data set."""
         in_scope = {row_spec.name, row_spec.model_spec.name, source.name}.issuperset(self.scopes)
         return in_scope and self.name in setting_names([row_spec.model_spec])
 
 
 def setting_names(model_specs: Iterable[ModelSpec]) -> list[str]:
+    """The names of all settings that any of these have."""
     return sorted({name for model_spec in model_specs for cls in model_spec.settings_classes for name in names(cls)})
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    """A user's TOML file. Raises `InputError` if it cannot be read."""
     try:
         return tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except OSError as error:

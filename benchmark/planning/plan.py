@@ -47,6 +47,8 @@ class Run:
 
 @dataclass(frozen=True, kw_only=True)
 class Plan:
+    """A table with everything decided: its rows, columns and seeds, and the job behind each run."""
+
     table: Table
     profile: str
     seeds: list[int]
@@ -59,6 +61,7 @@ class Plan:
     not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
     def label(self, row: int) -> str:
+        """The name under which the row with this number is printed."""
         declared, runs = self.rows[row], [run for run in self.runs if run.row == row]
         notes = (
             []
@@ -72,6 +75,7 @@ class Plan:
 
 
 def make_plan(table: Table, choices: Choices) -> Plan:
+    """Apply the user's choices to `table`. Any bad name or value raises `InputError` here, before training."""
     profile = (choices.profile or table.profile).lower()
     for name in (profile, *table.budget, *table.datasets_at):
         if name not in PROFILES:

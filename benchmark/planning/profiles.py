@@ -7,6 +7,8 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Profile:
+    """A budget: the seeds, and the settings that every method gets."""
+
     seeds: tuple[int, ...]
     settings: Mapping[str, int]
     advice: str = ""  # said before training

@@ -17,6 +17,8 @@ Names = Annotated[list[str], BeforeValidator(lambda names: [names] if isinstance
 
 
 class Row(BaseModel):
+    """A line of a table: a method, perhaps with settings of its own."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     method: str
@@ -37,10 +39,13 @@ class Sweep(BaseModel):
 
     @property
     def rows(self) -> list[Row]:
+        """One for each method and value."""
         return [Row(method=name, settings={self.setting: value}) for name in self.methods for value in self.values]
 
 
 class Table(BaseModel):
+    """The content of a table's TOML file. docs/tables.md describes it for users."""
+
     model_config = ConfigDict(extra="forbid", frozen=True)
 
     name: str  # the stem of the files written
@@ -63,14 +68,17 @@ class Table(BaseModel):
 
     @property
     def all_rows(self) -> list[Row]:
+        """The declared rows, then those of the sweeps."""
         return self.rows + [row for sweep in self.sweep for row in sweep.rows]
 
 
 def built_in_names() -> list[str]:
+    """What `--table` takes."""
     return sorted(path.stem.removeprefix("table") for path in BUILT_IN.glob("*.toml"))
 
 
 def figure_names() -> list[str]:
+    """What `--figure` takes."""
     return sorted(path.stem.removeprefix("figure") for path in FIGURES.glob("*.toml"))
 
 
@@ -91,6 +99,7 @@ def find_tables(name: str) -> list[Table]:
 
 
 def read_table(path: Path) -> Table:
+    """A table from its TOML file. An error names the key at fault."""
     try:
         table = Table.model_validate(read_toml(path) | {"name": path.stem})
     except ValidationError as error:

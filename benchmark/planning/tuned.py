@@ -20,6 +20,8 @@ Pair = tuple[str, str]  # a data set and a method
 
 @dataclass(frozen=True)
 class Effort:
+    """What tuning spent on one method and data set."""
+
     trials: int  # that finished
     seed: int
     profile: str
@@ -51,6 +53,7 @@ def _effort(section: Mapping[str, Any], dataset: str, method: str, values: Mappi
 
 
 def without(values: Mapping[str, Any], pairs: Collection[Pair]) -> dict[str, Any]:
+    """A settings file's values, less the choices for these data sets and methods."""
     kept = dict(values)
     for dataset, method in pairs:
         others = {name: chosen for name, chosen in kept.pop(dataset, {}).items() if name != method}
@@ -60,6 +63,7 @@ def without(values: Mapping[str, Any], pairs: Collection[Pair]) -> dict[str, Any
 
 
 def require_ours(out: Path) -> None:
+    """Refuse a tuned.toml in `out` that --tune did not write, or cannot add to."""
     if (out / NAME).exists():
         if first_line(out / NAME) != HEADER:
             raise not_ours(out / NAME, "--out")

@@ -29,6 +29,7 @@ class Store:
     reuse: Sequence[Path] = ()
 
     def path(self, job: Job, suffix: str) -> Path:
+        """Where this run writes the job's file with `suffix`."""
         return _path(self.out, job, job.key, suffix)
 
     def paths(self, job: Job, suffix: str) -> Iterator[Path]:
@@ -58,17 +59,20 @@ class Store:
             yield from filter(None, map(read_record, sorted(pattern.parent.glob(pattern.name))))
 
     def set_aside_damage(self, job: Job) -> None:
+        """Rename the job's record if it cannot be read, so that a new one does not replace it."""
         path = self.path(job, ".json")
         if path.exists() and read_record(path) is None:
             path.replace(self.path(job, ".damaged"))
 
     def discard(self, job: Job, *suffixes: str) -> None:
+        """Delete the job's files with these endings."""
         stem = self.path(job, "")
         for suffix in suffixes:
             for path in stem.parent.glob(f"{stem.name}*{suffix}"):
                 path.unlink(missing_ok=True)
 
     def write(self, job: Job, record: Record) -> None:
+        """Save the job's record atomically."""
         text = json.dumps(record.model_dump(exclude_unset=True), allow_nan=False, separators=(",", ":"))
         write_text(self.path(job, ".json"), text + "\n")
 
@@ -98,6 +102,7 @@ def find_reusable(name: str) -> Path:
 
 
 def read_record(path: Path) -> Record | None:
+    """The record at `path`, or None with a warning if it is damaged."""
     try:
         fields = json.loads(path.read_bytes())
         if fields["format"] > FORMAT:
@@ -112,6 +117,7 @@ def read_record(path: Path) -> Record | None:
 
 
 def all_records(folder: Path) -> list[tuple[Path, Record]]:
+    """Every whole record of a run's folder, with its path."""
     return [(path, record) for path in sorted(folder.glob("records/*/*.json")) if (record := read_record(path))]
 
 

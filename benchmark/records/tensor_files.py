@@ -15,6 +15,7 @@ log = logging.getLogger(__name__)
 
 
 def save(path: Path, content: dict[str, Any]) -> None:
+    """Write tensors and plain data atomically."""
     with atomic_write(path) as file:
         torch.save(content, file)
 

@@ -31,6 +31,7 @@ SELECTION = "Selection: each model's best epoch, and a pool's members, by valida
 
 
 def protocol(plan: Plan, results: pd.DataFrame) -> str:
+    """The seeds, budget, selection and tuning of a table, and all that departs from the defaults."""
     sentences = [
         f"{counted(len(plan.seeds), 'seed')} ({', '.join(map(str, plan.seeds))}).",
         f"Profile: {plan.profile} ({_budget(plan)}).",
@@ -50,6 +51,7 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
 
 
 def of_plot(first: str, plan: Plan, results: pd.DataFrame) -> str:
+    """A figure's whole caption, which begins with `first`."""
     return " ".join([first, protocol(plan, results), *data(plan, plan.columns, results), *incomplete(plan, results)])
 
 
@@ -66,6 +68,7 @@ def missing_jobs(plan: Plan, results: pd.DataFrame) -> list[str]:
 
 
 def incomplete(plan: Plan, results: pd.DataFrame) -> list[str]:
+    """A sentence that names the missing jobs, or none if the table is complete."""
     jobs = missing_jobs(plan, results)
     if not jobs:
         return []
@@ -116,6 +119,7 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:
+    """The metric of these runs with its unit, or that of each column if they differ."""
     labels = {column.name: column.label for column in plan.columns}
     by_metric = {
         METRICS.get(str(metric), str(metric)): [labels[name] for name in runs.column.unique()]

@@ -63,4 +63,5 @@ def direction(results: pd.DataFrame, measure: str, columns: Sequence[str]) -> in
 
 
 def to_csv(results: pd.DataFrame) -> str:
+    """The text of a table's CSV file."""
     return results.drop(columns=INTERNAL).map(as_text).to_csv(index=False, lineterminator="\n")

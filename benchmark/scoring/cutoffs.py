@@ -22,6 +22,7 @@ def best_cutoff(probabilities: Tensor, is_positive: Tensor) -> float:
 
 
 def confusion(probabilities: Tensor, is_positive: Tensor, cutoff: float) -> dict[str, int]:
+    """The counts of true and false positives and negatives at `cutoff`."""
     said = probabilities.double() >= cutoff
     cells = {"tp": said & is_positive, "fp": said & ~is_positive, "tn": ~said & ~is_positive, "fn": ~said & is_positive}
     return {name: int(among.sum()) for name, among in cells.items()}

@@ -13,7 +13,7 @@ BATCH_SIZE = 256  # changes no prediction
 
 
 class DivergedError(RuntimeError):
-    pass
+    """A loss, weight or prediction is not finite."""
 
 
 def require_finite(predictions: Tensor) -> Tensor:
@@ -32,6 +32,7 @@ class EvaluationSet:
 
     @torch.no_grad()
     def predict(self, predictor: Predictor) -> Prediction:
+        """The predictor's answers for all graphs, on the CPU. Raises unless they are finite and of the right shape."""
         parts = [predictor(batch) for batch in self.batches]
         scores = [part.edge_scores for part in parts if part.edge_scores is not None]
         values = require_finite(torch.cat([part.values for part in parts]).cpu())
@@ -42,6 +43,7 @@ class EvaluationSet:
         return Prediction(values, require_finite(torch.cat(scores).cpu()) if scores else None)
 
     def score(self, predictor: Predictor) -> float:
+        """The task's metric for those answers."""
         return self.task.score(self.predict(predictor).values, self.y)
 
     @torch.no_grad()

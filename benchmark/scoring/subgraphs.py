@@ -22,6 +22,7 @@ class TrueSubgraphs:
         self.truth, self.graph = self.batch.edge_gt.bool(), edge_graph(self.batch)
 
     def measure(self, scores: Tensor) -> dict[str, float]:
+        """How well edge scores [edges] find the true edges, by the measures of docs/tables.md."""
         sizes = self._count(self.truth)
         found = self._count(top_edges(scores, self.graph, sizes)[0] & self.truth)
         measures = {"edge_auc": roc_auc(scores, self.truth), "edge_precision": _percent((found / sizes)[sizes > 0])}

@@ -47,6 +47,7 @@ class Subject:
         self.batch, self.unseen = self.team.train.batch(range(GRAPHS)), data.val.only(*self.model.inputs).to(device)
 
     def gradient(self, loss: Tensor, part: torch.nn.Module | None = None) -> Tensor:
+        """The gradient of `loss` by the trainable parameters of `part`, or of the model, as one vector."""
         parameters = _trainable(self.model if part is None else part)
         if not loss.requires_grad:
             return torch.zeros(1)
@@ -68,6 +69,7 @@ def _alike(first: Tensor, second: Tensor) -> bool:
 
 
 def every_term_has_a_gradient(subject: Subject) -> None:
+    """Each loss term is one finite number that moves a parameter, and their sum is not just ERM's loss."""
     model, batch = subject.model.train(), subject.batch
     if not list(model.parameters()):
         return
@@ -88,6 +90,7 @@ def every_term_has_a_gradient(subject: Subject) -> None:
 
 
 def the_joint_loss_has_a_gradient(subject: Subject) -> None:
+    """A pool's own loss is called, and each of its terms moves a member."""
     team, pool = subject.team, subject.team.pool
     if pool is None or type(pool).loss is Pool.loss:
         return
@@ -105,6 +108,7 @@ def the_joint_loss_has_a_gradient(subject: Subject) -> None:
 
 
 def every_network_learns(subject: Subject) -> None:
+    """Each part of the model that is not frozen gets a gradient."""
     model, batch = subject.model.train(), subject.batch
     loss = total_loss(model.loss(model(batch), batch, LATE))
     for name, part in model.named_children():
@@ -117,6 +121,7 @@ def every_network_learns(subject: Subject) -> None:
 
 @torch.no_grad()
 def prediction_ignores_its_batch(subject: Subject) -> None:
+    """A graph gets the same logits alone as in a batch."""
     model, graphs = subject.model.eval(), subject.unseen
     together = model(graphs.batch(range(len(graphs)))).logits
     shape = (len(graphs), model.task.outputs)
@@ -130,6 +135,7 @@ def prediction_ignores_its_batch(subject: Subject) -> None:
 
 @torch.no_grad()
 def prediction_ignores_edge_order(subject: Subject) -> None:
+    """A graph gets the same logits however its edges are listed."""
     model, batch = subject.model.eval(), subject.unseen.batch(range(len(subject.unseen)))
     expected = model(batch).logits
     order = torch.randperm(batch.num_edges, device=batch.x.device)
@@ -144,6 +150,7 @@ def prediction_ignores_edge_order(subject: Subject) -> None:
 
 @torch.no_grad()
 def given_scores_are_used(subject: Subject) -> None:
+    """A subgraph method classifies from the edge scores that it is handed."""
     model, batch = subject.model.eval(), subject.unseen.batch(range(len(subject.unseen)))
     if isinstance(model, SubgraphMethod):
         out, nodes = model(batch), model.embed(batch)

@@ -17,6 +17,8 @@ from ...datasets import Dataset, Problem
 
 
 class GCNConv(MessagePassing):
+    """Our GCN layer, as it is usually written with PyG."""
+
     def __init__(self, width: int, edge_features: int) -> None:
         super().__init__(aggr="add")
         self.root = nn.Parameter(torch.randn(width))
@@ -33,10 +35,13 @@ class GCNConv(MessagePassing):
         return received + (x + self.root).relu() / degrees.unsqueeze(1)
 
     def message(self, x_j: Tensor, e: OptTensor, w: Tensor) -> Tensor:
+        """One edge's message."""
         return w.unsqueeze(1) * (x_j if e is None else x_j + e).relu()
 
 
 class GINConv(MessagePassing):
+    """Our GIN layer, as it is usually written with PyG."""
+
     def __init__(self, width: int, edge_features: int) -> None:
         super().__init__(aggr="add")
         self.eps = nn.Parameter(torch.zeros(1))
@@ -50,11 +55,14 @@ class GINConv(MessagePassing):
         return self.mlp((1 + self.eps) * h + self.propagate(edge_index, x=h, e=e, w=weight))
 
     def message(self, x_j: Tensor, e: OptTensor, w: OptTensor) -> Tensor:
+        """One edge's message."""
         message = (x_j if e is None else x_j + e).relu()
         return message if w is None else w.unsqueeze(1) * message
 
 
 class GNN(nn.Module):
+    """Our encoder, from those layers."""
+
     def __init__(self, inputs: int, edge_features: int, settings: Any) -> None:
         super().__init__()
         conv = GCNConv if settings.layer == "gcn" else GINConv
@@ -72,6 +80,8 @@ class GNN(nn.Module):
 
 
 class PlainERM(nn.Module):
+    """ERM, as it is usually written."""
+
     def __init__(self, settings: Any, problem: Problem) -> None:
         super().__init__()
         self.settings = settings
@@ -88,6 +98,8 @@ class PlainERM(nn.Module):
 
 
 class PlainCIGA(nn.Module):
+    """CIGA, as it is usually written."""
+
     def __init__(self, settings: Any, problem: Problem) -> None:
         super().__init__()
         self.settings, width = settings, settings.width
@@ -117,6 +129,8 @@ PLAIN: dict[str, Any] = {"erm": PlainERM, "ciga": PlainCIGA}
 
 
 class PlainLoop:
+    """One such model with PyG's loader and Adam: what our speed is measured against."""
+
     def __init__(self, method: str, settings: Any, data: Dataset, device: str, evaluation_batch: int) -> None:
         self.model, self.device, self.task = PLAIN[method](settings, data.problem).to(device), device, data.task
         self.optimizer = torch.optim.Adam(self.model.parameters(), lr=settings.lr)
@@ -124,6 +138,7 @@ class PlainLoop:
         self.val, self.y = DataLoader(list(data.val.only()), evaluation_batch), data.val.y
 
     def epoch(self) -> float:
+        """Train for one epoch."""
         self.model.train()
         for batch in self.train:
             self.optimizer.zero_grad()

@@ -32,12 +32,15 @@ from ..training.loop import Training, TrainingData
 
 @dataclass(frozen=True)
 class Case:
+    """One comparison of our training with the plain loop."""
+
     ours: str
     plain: str
     settings: dict[str, Any] = field(default_factory=dict)
     dataset: str = "spmotif-0.9"
 
     def job(self, data_dir: Path | None = None) -> Job:
+        """Our side of it."""
         return make_job(RowSpec.named(self.ours), DataRequest(self.dataset, data_dir), 1, parse(self.settings))
 
 
@@ -52,6 +55,7 @@ CASES = {
 
 
 def report(names: Sequence[str], device: str, rounds: int, graphs: int, data_dir: Path | None) -> str:
+    """Time the cases, and return the table of their ratios."""
     for name in names:
         if name not in CASES:
             raise unknown("case", name, CASES)

@@ -22,6 +22,7 @@ class Checkpoints:
 
     @property
     def seconds(self) -> float:
+        """The job's time so far."""
         return clock(self.device) - self._began
 
     def epochs(self, stage: str, count: int, parts: Sequence[Any], notes: dict[str, Any]) -> Iterator[int]:
@@ -35,12 +36,14 @@ class Checkpoints:
             self.offer(stage, {"epoch": epoch, "parts": [part.state_dict() for part in parts], "notes": notes})
 
     def offer(self, stage: str, state: dict[str, Any]) -> None:
+        """Save `state`, if the last save is old enough."""
         if self.stem and time.monotonic() - self._saved >= INTERVAL:
             # Code that runs after a helper model draws from where the helper left the generator.
             save(self._path(stage), {"state": state, "seconds": self.seconds, "random": torch.get_rng_state()})
             self._saved = time.monotonic()
 
     def restore(self, stage: str) -> dict[str, Any] | None:
+        """The state that was last saved for `stage`, if any. The random generator and the clock go back with it."""
         if not (self.stem and (saved := load(self._path(stage)))):
             return None
         torch.set_rng_state(saved["random"])

@@ -28,6 +28,8 @@ from .optimizer import Rates, make_optimizer, set_own_rates
 
 @dataclass(frozen=True)
 class Trained:
+    """What training gives, before anything is scored on a test split."""
+
     weights: list[dict[str, Tensor]]  # each member at its best epoch
     members: list[dict[str, Any]]  # each member's rates, validation curve and best epoch, counted from 1
     seconds: float
@@ -45,20 +47,24 @@ class TrainingData:
         self.val = EvaluationSet(data.val, data.task, device, inputs)
 
     def new_model(self) -> Method:
+        """The job's model with its seed's starting weights."""
         torch.manual_seed(self.job.stream("initialisation"))
         return self.job.model_spec.method(self.job.method_settings, self.problem).to(self.device)
 
     def new_pool(self) -> Pool | None:
+        """The job's pool, or None for a single model."""
         cls = self.job.model_spec.pool
         if cls is None:
             return None
         return cls(settings_class(cls)(**self.job.pool_settings), self.job.method_settings, self.problem)
 
     def order(self, graphs: int, *purpose: str | int) -> NDArray[np.int64]:
+        """A shuffle of so many graphs that depends only on the seed and the `purpose`."""
         generator = torch.Generator().manual_seed(self.job.stream("order", *purpose))
         return torch.randperm(graphs, generator=generator, device="cpu").numpy()
 
     def start(self, checkpoints: Checkpoints | None = None) -> Training:
+        """Build the model, let it prepare, and return the training that is ready for its first epoch."""
         kept, helpers = checkpoints or Checkpoints(None, self.device), count()
 
         def fit(helper: Method, epochs: int) -> None:
@@ -75,6 +81,7 @@ class TrainingData:
 
 
 def require_suitable(job: Job, data: Dataset) -> None:
+    """Refuse a method that needs what the data lacks."""
     lacking = [name for name in job.model_spec.method.inputs if name not in data.train.fields]
     if job.is_oracle and data.environment is None:
         lacking.append("true environments")
@@ -135,13 +142,16 @@ class Training:
             yield epoch
 
     def run_epoch(self, epoch: int) -> None:
+        """Train for one epoch. Raises `DivergedError` if a loss or a weight is then not finite."""
         if self.has_parameters:
             require_finite(torch.stack(list(self.steps(epoch))), self.team.models, epoch)
 
     def validate(self) -> list[float]:
+        """Each member's validation score."""
         return [self.setup.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
 
     def thaw(self) -> None:
+        """Let the parameters move again that the method froze for the last epoch."""
         for parameter in self._resting:
             parameter.requires_grad_(True)
 
@@ -154,6 +164,7 @@ class Training:
 
 
 def require_finite(losses: Tensor, models: Iterable[nn.Module], epoch: int) -> None:
+    """Raise `DivergedError` unless an epoch's losses and all weights are finite."""
     weights = [parameter.detach().flatten() for model in models for parameter in model.parameters()]
     if not torch.cat([losses, *weights]).isfinite().all():
         raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
@@ -173,6 +184,7 @@ def is_best(history: dict[str, Any], score: float, model: Trainable, task: Task,
 
 
 def weights_of(model: nn.Module) -> dict[str, Tensor]:
+    """A copy of the model's state on the CPU."""
     return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
 
 

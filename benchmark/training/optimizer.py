@@ -16,6 +16,7 @@ Rates = Sequence[tuple[float, float]]
 
 
 def make_optimizer(team: Team, rates: Rates) -> Adam:
+    """Adam for a team, given each member's learning rate and weight decay."""
     if len(team.models) < len(rates) and len(set(rates)) > 1:
         return MemberwiseAdam(team.models[0], rates)
     groups = [group for model, rate in zip(team.models, rates, strict=False) for group in _groups(model, *rate)]
@@ -35,6 +36,7 @@ def _groups(model: Method, lr: float, weight_decay: float) -> list[dict[str, Any
 
 
 def set_own_rates(optimizer: Adam, rates: Mapping[str, float]) -> None:
+    """Apply the learning rates that a method's `own_rates` gives for this step."""
     for group in optimizer.param_groups:
         if group.get("part") in rates:
             group["lr"] = group["factor"] * rates[group["part"]]

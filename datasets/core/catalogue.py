@@ -66,10 +66,12 @@ def register_split(name: str, graphs: str) -> None:
 
 
 def forget_dataset(name: str) -> None:
+    """Remove a data set, so that an edited plug-in can register it again."""
     _FAMILIES.pop(name, None)
 
 
 def dataset_names() -> list[str]:
+    """The names of all data sets and families, as lists show them."""
     return list(_FAMILIES)
 
 
@@ -102,6 +104,7 @@ class DataRequest:
 
     @cached_property
     def source(self) -> Source:
+        """The data set as it keys results. A user's plug-in is built now, since its graphs are its key."""
         family, declared = self._family()[0], self.declared
         if family.is_as_released or CONTENT in declared.checksums:
             return declared
@@ -127,10 +130,12 @@ def _keywords(find: Finder) -> list[str]:
 
 
 def raw_data_dir(given: str | Path | None = None) -> Path:
+    """The folder of raw files: the one given, or $SUGARBENCH_DATA, or else the cache's downloads."""
     return Path(given or os.environ.get("SUGARBENCH_DATA") or downloads_dir()).expanduser().absolute()
 
 
 def find_source(name: str | Path, data_dir: str | Path | None = None, **options: Any) -> Source:
+    """What is known of the data set `name`. A built-in one is not built for this."""
     return DataRequest(str(name), raw_data_dir(data_dir), options).source
 
 

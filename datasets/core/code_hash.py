@@ -36,6 +36,7 @@ def code_of(definition: Any) -> Code:
 
 
 def code_from(first: Path, *more: Path) -> Code:
+    """The code of these files and of all that they import, less libraries and what is as released."""
     home = _top_package(first) if _is_installed(first) else first
     files, code, seen = [first, *more], {}, set()
     for file in files:
@@ -74,10 +75,12 @@ def code_hash(file: Path) -> str:
 
 
 def text_hash(file: Path) -> str:
+    """A hash of a file's text, whatever its line endings."""
     return _hash(file.read_text(encoding="utf-8"))
 
 
 def our_files() -> list[Path]:
+    """Every source file of sugarbench."""
     return sorted(file for folder in SOURCE_FOLDERS for file in (ROOT / folder).rglob("*.py"))
 
 
@@ -144,6 +147,7 @@ def _files_in_use(definition: Any) -> list[Path]:
 
 
 def is_ours(file: Path) -> bool:
+    """Whether a file lies in one of sugarbench's source folders."""
     return any(file.is_relative_to(ROOT / folder) for folder in SOURCE_FOLDERS)
 
 

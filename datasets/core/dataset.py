@@ -42,13 +42,18 @@ class Origin(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """`splits` holds `train`, `val`, `test` and any further test splits.
+    """Graphs in splits, and the task that is to be learnt from them.
 
-    `undirected` promises that every edge is stored in both directions. `environment` names the field
-    of the training graphs that holds their true environments, if there is one. `notes` are what a
-    user must be told, such as which records were left out. `classes` are the names of the outputs.
-    `label_rule` says which columns of a file became the labels, and how, `origins` what became
-    of each of its rows, and `standardised` whether its molecules were reduced to their parents.
+    Args:
+        splits: `train`, `val`, `test` and any further test splits.
+        task: `Classification(classes)`, `MultiLabel(labels)` or `Regression(outputs)`.
+        undirected: a promise that every edge is stored in both directions.
+        environment: the field of the training graphs that holds their true environments. By default it is any `env`.
+        notes: what a user must be told, such as which rows were left out.
+        classes: the names of the outputs.
+        label_rule: which columns of a user's file became the labels, and how.
+        origins: what became of each row of that file.
+        standardised: whether its molecules were reduced to their parents.
     """
 
     splits: dict[str, GraphSet]
@@ -62,6 +67,7 @@ class Dataset:
     standardised: bool = False
 
     def require_graphs(self) -> None:
+        """Refuse a data set with a split that is missing, empty or not a `GraphSet`."""
         for name in dict.fromkeys(("train", "val", "test", *self.splits)):
             graphs = self.splits.get(name)
             if graphs is not None and not isinstance(graphs, GraphSet):
@@ -84,30 +90,37 @@ class Dataset:
 
     @property
     def class_names(self) -> tuple[str, ...]:
+        """The name of each output, which is its number unless `classes` says otherwise."""
         return self.classes or tuple(map(str, range(self.task.outputs)))
 
     @property
     def train(self) -> GraphSet:
+        """The graphs that models learn from."""
         return self.splits["train"]
 
     @property
     def val(self) -> GraphSet:
+        """The graphs that choose epochs, members and settings."""
         return self.splits["val"]
 
     @property
     def test(self) -> GraphSet:
+        """The graphs that a table's scores come from."""
         return self.splits["test"]
 
     @property
     def tests(self) -> dict[str, GraphSet]:
+        """`test` and any further test splits, by name."""
         return {name: graphs for name, graphs in self.splits.items() if name not in ("train", "val")}
 
     @property
     def problem(self) -> Problem:
+        """What a method is told about this data set."""
         return Problem(*self.train.widths, self.task, self.undirected)
 
     @cached_property
     def content_hash(self) -> str:
+        """A hash of all graphs, which every record holds."""
         content = hashlib.sha256()
         for _, graphs in sorted(self.splits.items()):
             fields = [field.contiguous().numpy() for _, field in sorted(graphs.fields.items())]

@@ -9,6 +9,7 @@ class InputError(ValueError):
 
 
 def unknown(what: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among those `known`, with the nearest one as a hint."""
     names = list(known)
     hint = "".join(f" Did you mean {match!r}?" for match in get_close_matches(name, names, n=1))
     return InputError(f"Unknown {what} {name!r}.{hint} Choose from: {', '.join(names)}.")

@@ -53,6 +53,7 @@ class GraphSet(Sequence["Data"]):
 
     @classmethod
     def concatenate(cls, parts: Sequence[GraphSet]) -> GraphSet:
+        """The graphs of all `parts`, one after the other."""
         fields = {name: torch.cat([part.fields[name] for part in parts]) for name in parts[0].fields}
         nodes, edges = zip(*((part.node_counts, part.edge_counts) for part in parts), strict=True)
         return cls(fields, np.concatenate(nodes), np.concatenate(edges))
@@ -73,10 +74,12 @@ class GraphSet(Sequence["Data"]):
 
     @property
     def device(self) -> torch.device:
+        """Where its tensors lie."""
         return self.fields["x"].device
 
     @property
     def y(self) -> Tensor:
+        """The labels: class numbers [graphs], or numbers [graphs, outputs]."""
         return self.fields["y"]
 
     @property
@@ -85,6 +88,7 @@ class GraphSet(Sequence["Data"]):
         return self.fields["x"].size(1), self.fields["edge_attr"].size(1) if "edge_attr" in self.fields else 0
 
     def to(self, device: torch.device | str) -> GraphSet:
+        """The same graphs on another device."""
         return replace(self, fields={name: field.to(device) for name, field in self.fields.items()})
 
     def only(self, *names: str) -> GraphSet:
@@ -93,6 +97,7 @@ class GraphSet(Sequence["Data"]):
         return replace(self, fields={name: field for name, field in self.fields.items() if name in kept})
 
     def with_fields(self, **fields: Tensor) -> GraphSet:
+        """The same graphs with these fields added or replaced."""
         return replace(self, fields=self.fields | fields)
 
     def select(self, ids: ArrayLike) -> GraphSet:
@@ -108,6 +113,7 @@ class GraphSet(Sequence["Data"]):
         return _as_batch(fields, nodes.graph, nodes.ptr, edges.ptr)
 
     def batches(self, size: int, order: ArrayLike | None = None) -> Iterator[Batch]:
+        """PyG batches of `size` graphs, in their own order or in the one given."""
         ids = np.arange(len(self)) if order is None else np.asarray(order)
         return (self.batch(ids[start : start + size]) for start in range(0, len(ids), size))
 

@@ -36,7 +36,16 @@ UNVERIFIED = Provenance("unverified", "its files' checksums match no release kno
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """Two are equal if their data is."""
+    """A data set's description, and the function that builds it. Two are equal if their data is.
+
+    Args:
+        name: its name in records and file names.
+        label: its name in tables.
+        build: returns the `Dataset`.
+        version: for a built-in set, raised whenever its graphs change. A plug-in's set is keyed by its graphs anyway.
+        settings: its backbone and batch size, which replace every method's defaults.
+        checksums: those of the files that `build` reads. With them, a plug-in's set is built once and then cached.
+    """
 
     name: str
     label: str
@@ -80,9 +89,11 @@ class Source:
 
     @property
     def is_cached(self) -> bool:
+        """Whether it has been built before."""
         return cache_path(self._stem).exists()
 
     def load(self) -> Dataset:
+        """The data, from the cache or else built and checked."""
         return cached(self._stem, self._built)
 
     def keyed_by_content(self, code: Code) -> Source:

@@ -64,9 +64,11 @@ def by_order(values: Sequence[Any]) -> list[str]:
 
 
 def at_random(count: int) -> list[str]:
+    """80%, 10% and 10% by a fixed random draw."""
     return by_order(np.random.RandomState(0).permutation(count).tolist())
 
 
 def divide(graphs: GraphSet, names: Sequence[str]) -> dict[str, GraphSet]:
+    """The three splits, from the name of each graph's."""
     positions = groups_of(names)
     return {name: graphs.select(positions[name]) for name in NAMES}

@@ -15,6 +15,8 @@ GAIN = 0.03
 
 @dataclass(frozen=True)
 class Task(ABC):
+    """What a model with so many `outputs` is trained for and scored by. A method calls `loss(logits, y)`."""
+
     outputs: int
     metric: str
     metrics: ClassVar[tuple[str, ...]]
@@ -238,12 +240,14 @@ class LinkPrediction(MultiLabel):
 
 
 def roc_auc(scores: Tensor, positive: Tensor) -> float:
+    """The area under the ROC curve in percent: scores [graphs], and whether each is positive."""
     from sklearn.metrics import roc_auc_score
 
     return 100 * float(roc_auc_score(positive.cpu().numpy(), scores.cpu().numpy()))
 
 
 def pr_auc(scores: Tensor, positive: Tensor) -> float:
+    """The average precision in percent: scores [graphs], and whether each is positive."""
     from sklearn.metrics import average_precision_score
 
     return 100 * float(average_precision_score(positive.cpu().numpy(), scores.cpu().numpy()))

@@ -71,6 +71,7 @@ def checked_structure(graphs: GraphSet, where: str) -> GraphSet:
 
 
 def is_undirected(graphs: GraphSet) -> bool:
+    """Whether every edge is stored in both directions."""
     return not len(_one_way_sources(graphs))
 
 

@@ -12,6 +12,8 @@ from ..core.graphs import GraphSet
 
 @dataclass(frozen=True)
 class Series:
+    """One graph over time: the same nodes, with other features and links in each snapshot."""
+
     x: Tensor  # [snapshots, nodes, features]
     links: Sequence[Tensor]  # for each snapshot [2, links], every link once and from its lower node
 
@@ -24,6 +26,7 @@ class Series:
 
     @classmethod
     def of(cls, split: GraphSet) -> "Series":
+        """The snapshots of a split that `split` made."""
         edges = split.fields["edge_index"].split(split.edge_counts.tolist())
         return cls(
             split.fields["x"].unflatten(0, (len(split), -1)),

@@ -23,6 +23,7 @@ OUR_LEAK = Provenance("a reconstruction", "an unverified file, with a leak of ou
 
 @register_dataset("dynamic-communities-P", r"dynamic-communities-(.+)")
 def communities_source(leak_text: str) -> Source:
+    """A generated graph of communities, whose features leak this share of the next links in training."""
     leak = parse_bias(leak_text, "dynamic-communities-")
     return Source(
         name=f"dynamic-communities-{leak:.15g}",
@@ -41,6 +42,7 @@ def communities_source(leak_text: str) -> Source:
 @register_dataset("dynamic-collab[-P]", r"dynamic-(collab)(?:-(.+))?")
 @register_dataset("dynamic-yelp", r"dynamic-(yelp)()")
 def published_source(name: str, leak_text: str | None, *, data_dir: Path) -> Source:
+    """COLLAB or Yelp (Zhang et al. 2022), from the user's copy of their files."""
     name, leak = name.lower(), parse_bias(leak_text, "dynamic-collab-") if leak_text else None
     label, train, test = PUBLISHED[name]
     found, tail = find_all(data_dir, name, f"{name}.pt"), "" if leak is None else f"-{leak:.15g}"

@@ -24,6 +24,7 @@ ABOUT = {
 
 @register_dataset("cmnist")
 def cmnist_source(*, data_dir: Path) -> Source:
+    """Coloured digits as graphs of superpixels, where the colour misleads outside training."""
     checksums = {file.name: file.checksum(data_dir) for file in (IMAGES, LABELS)}
     return Source(
         name="cmnist",
@@ -40,6 +41,7 @@ def cmnist_source(*, data_dir: Path) -> Source:
 
 
 def build(image_file: Path, label_file: Path) -> Dataset:
+    """Colour the digits, turn them into graphs, and split them."""
     images, digits = read_digits(image_file, label_file)
     rng = np.random.RandomState(0)
     y, colours, third = colour(digits, rng)

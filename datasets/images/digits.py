@@ -34,6 +34,7 @@ CHUNK = 500
 
 
 def read_digits(image_file: Path, label_file: Path) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
+    """MNIST's images [images, 28, 28] and their digits [images]."""
     images, digits = read_idx(image_file, (SIDE, SIDE)), read_idx(label_file, ())
     if len(images) != len(digits):
         raise InputError(
@@ -43,6 +44,7 @@ def read_digits(image_file: Path, label_file: Path) -> tuple[NDArray[np.uint8], 
 
 
 def read_idx(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
+    """The items of one IDX file, each of this shape."""
     with reading(path) as file:
         content = file.read()
     start = 4 * (2 + len(shape))
@@ -56,6 +58,7 @@ def read_idx(path: Path, shape: tuple[int, ...]) -> NDArray[np.uint8]:
 
 
 def superpixel_graphs(images: Iterator[Image], count: int, asked: int, name: str) -> GraphSet:
+    """`count` images as graphs of about `asked` superpixels, made on all cores."""
     starts = range(0, count, CHUNK)
     chunks = Parallel(n_jobs=-1 if len(starts) > 1 else 1, return_as="generator")(
         delayed(_chunk)(list(islice(images, CHUNK)), asked, start) for start in starts

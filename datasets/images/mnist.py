@@ -25,6 +25,7 @@ register_split("colour_test", "the test graphs with coloured noise")
 
 @register_dataset("mnist-75sp")
 def mnist_source(*, data_dir: Path) -> Source:
+    """Digits as graphs of superpixels, with noise on the test graphs."""
     checksums = {file.name: file.checksum(data_dir) for file in FILES}
     return Source(
         name="mnist-75sp",
@@ -45,6 +46,7 @@ def mnist_source(*, data_dir: Path) -> Source:
 
 
 def build(images: Path, labels: Path, test_images: Path, test_labels: Path) -> Dataset:
+    """Turn MNIST's four files into graphs, and add the noise."""
     (first, first_digits), (second, second_digits) = read_digits(images, labels), read_digits(test_images, test_labels)
     y = torch.from_numpy(np.concatenate([first_digits, second_digits], dtype=np.int64))
     grey = (image[..., None] / 255 for image in chain(first, second))

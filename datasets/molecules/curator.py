@@ -13,6 +13,8 @@ Compound = dict[str, Any]
 
 
 class AssayResult(NamedTuple):
+    """One molecule's value in one assay."""
+
     smiles: str
     value: float  # pChEMBL
     assay: str | int
@@ -27,6 +29,7 @@ def merge(measurements: Sequence[AssayResult]) -> list[AssayResult]:
 
 
 def threshold(values: Sequence[float]) -> float:
+    """DrugOOD's border between the classes: the median if it lies from 4 to 6, and otherwise 5."""
     middle = median_high(values)
     return middle if 4 <= middle <= 6 else 5.0
 

@@ -47,6 +47,7 @@ SHIFTS = {
 @register_dataset("{ec50,ki,ic50,potency}-{assay,scaffold,size}", r"()(ec50|ki|ic50|potency)-(assay|scaffold|size)")
 @register_dataset("lbap_NOISE_ENDPOINT_SHIFT", r"lbap_(core|refined|general)_(ec50|ki|ic50|potency)_([a-z_]+)")
 def named_source(noise: str, endpoint: str, shift: str, *, data_dir: Path) -> Source:
+    """A DrugOOD set by its name, such as ec50-assay."""
     noise, endpoint, shift = noise.lower() or "core", endpoint.lower(), shift.lower()
     stem = f"lbap_{noise}_{endpoint}_{shift}"
     name, label = stem, stem
@@ -67,6 +68,7 @@ def named_source(noise: str, endpoint: str, shift: str, *, data_dir: Path) -> So
 
 @register_dataset("FILE.json", r"(.+\.json(?:\.gz)?)")
 def file_source(name: str) -> Source:
+    """A DrugOOD set from the user's own JSON file."""
     path = Path(name).expanduser().absolute()
     stem = path.name.partition(".json")[0]
     return _source(stem.lower(), stem, stem.lower().rpartition("_")[2], checksum(path), lambda: read(path))
@@ -107,6 +109,7 @@ def _substitute(source: Source, shift: str, data_dir: Path) -> Source:
 
 
 def read(path: Path) -> Dataset:
+    """The splits of a DrugOOD file."""
     with reading(path) as file:
         try:
             content = json.load(file)
@@ -119,6 +122,7 @@ def read(path: Path) -> Dataset:
 
 
 def from_records(split: dict[str, list[Compound]], path: Path, notes: tuple[str, ...] = ()) -> Dataset:
+    """A data set from DrugOOD's splits. Unreadable molecules are left out and noted."""
     splits, rejected = {}, dict[str, str]()
     for name, theirs in SPLITS.items():
         records = _checked(split, theirs, path)

@@ -26,7 +26,7 @@ SHOWN_LENGTH = 80
 
 
 class UnreadableError(ValueError):
-    pass
+    """A molecule cannot be used. The message says why."""
 
 
 @contextmanager
@@ -44,6 +44,7 @@ def rdkit_session() -> Iterator[None]:
 
 
 def parse(smiles: str) -> Any:
+    """RDKit's molecule for a SMILES within the limits. Raises `UnreadableError` otherwise."""
     from rdkit import Chem
 
     if not smiles:
@@ -144,6 +145,8 @@ def _morgan() -> Any:
 
 @dataclass(frozen=True)
 class Molecules:
+    """What came of reading a list of SMILES."""
+
     graphs: GraphSet | None  # None if none was readable
     kept: list[int]  # their positions among the SMILES given
     described: list[Any]  # what `describe` said of each
@@ -194,6 +197,7 @@ def bits_of_bonds(molecule: Any) -> list[list[int]]:
 
 
 def scaffold(molecule: Any, chirality: bool) -> str:
+    """The SMILES of a molecule's rings and of the chains between them (Bemis and Murcko 1996)."""
     from rdkit.Chem.Scaffolds.MurckoScaffold import MurckoScaffoldSmiles
 
     return MurckoScaffoldSmiles(mol=molecule, includeChirality=chirality)

@@ -27,6 +27,7 @@ Rows = Iterator[tuple[int, list[str]]]  # each with its number in the file
 
 
 def is_sheet(name: str) -> bool:
+    """Whether `name` is a file of molecules, by its ending or, for a zip archive, by its content."""
     if re.fullmatch(SHEET, name, re.IGNORECASE):
         return True
     path = Path(name).expanduser()
@@ -44,6 +45,7 @@ def require_small(path: Path) -> None:
 
 
 def too_large(path: Path) -> InputError:
+    """The error for a file past the limits."""
     return InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB or {MAX_ROWS:,} rows. Split it.")
 
 
@@ -86,6 +88,7 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> tuple[str, bytes]:
 
 @contextmanager
 def cells_of_any_size() -> Iterator[None]:
+    """A block in which one huge cell does not stop the csv module."""
     before = csv.field_size_limit(MAX_FILE_BYTES)
     try:
         yield

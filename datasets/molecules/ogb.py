@@ -27,6 +27,8 @@ OUR_FEATURES = Provenance("another release", "OGB's molecules and split, with Dr
 
 @dataclass(frozen=True)
 class Known:
+    """One of OGB's sets: its task and, if known, the checksum of its files."""
+
     task: Task
     sha256: str | None = None
 
@@ -46,6 +48,7 @@ SETS = {
 
 @register_dataset("ogbg-molNAME", r"ogbg-mol(\w+)")
 def ogb_set_source(name: str, *, data_dir: Path) -> Source:
+    """One of OGB's molecule sets by its name, with the molecules as published."""
     name = name.lower()
     if name not in SETS:
         raise unknown("OGB set", f"ogbg-mol{name}", [f"ogbg-mol{known}" for known in SETS])
@@ -70,6 +73,7 @@ def ogb_set_source(name: str, *, data_dir: Path) -> Source:
 
 
 def build(path: Path, task: Task) -> Dataset:
+    """Read the set's molecules, labels and scaffold split from its folder or archive."""
     with PARTS.gathered(path) as folder:
         try:
             sheet = read_sheet(folder / "mol.csv.gz")

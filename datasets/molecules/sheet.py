@@ -25,15 +25,19 @@ def plain(text: str) -> str:
 
 
 def is_empty(cell: str) -> bool:
+    """Whether a cell is blank, or one of the usual signs for no value."""
     return cell.casefold() in EMPTY
 
 
 def shown(cell: str) -> str:
+    """A cell in quotes and cut short, for a message."""
     return repr(cell[:SHOWN_LENGTH])
 
 
 @dataclass(frozen=True)
 class Sheet:
+    """A file's rows as text, below its header."""
+
     path: Path
     header: list[str]
     rows: list[list[str]]  # stripped, and as long as the header
@@ -43,6 +47,7 @@ class Sheet:
 
     @property
     def smiles(self) -> list[str]:
+        """Each row's SMILES."""
         return self.column(self.smiles_column)
 
     def find(self, *names: str) -> str | None:
@@ -51,6 +56,7 @@ class Sheet:
         return next((spellings[plain(name)] for name in names if plain(name) in spellings), None)
 
     def column(self, name: str) -> list[str]:
+        """Each row's cell in the column `name`, however that is spelt."""
         places = [place for place, heading in enumerate(self.header) if plain(heading) == plain(name)]
         if not places:
             raise unknown(f"column of {self.path.name}", name, filter(None, self.header))
@@ -59,9 +65,11 @@ class Sheet:
         return [row[places[0]] for row in self.rows]
 
     def only(self, positions: Sequence[int]) -> Sheet:
+        """The same sheet with only these rows."""
         return replace(self, rows=[self.rows[p] for p in positions], lines=[self.lines[p] for p in positions])
 
     def error(self, position: int, column: str, complaint: str) -> InputError:
+        """The error for one cell, which names its row and value and ends with `complaint`."""
         value = shown(self.column(column)[position])
         return InputError(f"In {self.path}, row {self.lines[position]}, {column} is {value}, {complaint}")
 

@@ -46,6 +46,8 @@ LARGE_SALTS = {
 
 @dataclass(frozen=True)
 class Standard:
+    """A molecule as the model sees it, and how it came from what was written."""
+
     molecule: Any
     smiles: str  # canonical
     atoms: list[int]  # each atom's number in the SMILES as it was written
@@ -118,6 +120,7 @@ def _parent(molecule: Any, numbers: list[int], changes: list[str]) -> tuple[Any,
 
 
 def without_stereo(molecule: Any) -> Any:
+    """A copy that is the same for all stereoisomers."""
     from rdkit import Chem
 
     flat = Chem.Mol(molecule)

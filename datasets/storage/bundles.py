@@ -82,10 +82,12 @@ class Bundle(RawFile):
     """Where we know no checksum, `sha256` is AS_DOWNLOADED, and a note beside a download says what it then held."""
 
     def measured(self, path: Path) -> str:
+        """The checksum of a folder or archive. One that we downloaded ourselves counts as the expected one."""
         found = self.measure(path) if path.is_dir() else super().measured(path)
         return self.sha256 if _note(path).is_file() and _note(path).read_text() == found else found
 
     def accept(self, found: str, path: Path) -> bool:
+        """Whether a download may be used. Where no checksum is known, its own is noted beside it."""
         if self.sha256 == AS_DOWNLOADED:
             write_text(_note(path), found)
         return self.sha256 in (found, AS_DOWNLOADED)

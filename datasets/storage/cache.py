@@ -21,14 +21,17 @@ log = logging.getLogger(__name__)
 
 
 def cache_dir() -> Path:
+    """$SUGARBENCH_CACHE, or else the user's cache folder."""
     return Path(os.environ.get("SUGARBENCH_CACHE") or user_cache_path("sugarbench")).expanduser()
 
 
 def downloads_dir() -> Path:
+    """Where raw files go that have no other folder."""
     return cache_dir() / "downloads"
 
 
 def cache_path(name: str) -> Path:
+    """The file of the built data set `name`."""
     return cache_dir() / "datasets" / f"{name}.pt"
 
 

@@ -32,11 +32,13 @@ def atomic_write(path: Path) -> Iterator[IO[bytes]]:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Write UTF-8 text atomically."""
     with atomic_write(path) as file:
         file.write(text.encode())
 
 
 def write_csv(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+    """Write rows atomically, with no cell that a spreadsheet would run as a formula."""
     with atomic_write(path) as file:
         csv.writer(codecs.getwriter("utf-8")(file), lineterminator="\n").writerows(map(as_text, row) for row in rows)
 
@@ -48,6 +50,7 @@ def as_text(cell: Any) -> Any:
 
 
 def require_writable(folder: Path, remedy: str) -> None:
+    """Make `folder` if need be, and refuse with `remedy` if no file can be written in it."""
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

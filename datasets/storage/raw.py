@@ -88,6 +88,7 @@ class RawFile:
     measure: Callable[[Path], str] = content_checksum
 
     def find(self, data_dir: Path) -> Path | None:
+        """The copy at hand, if there is one. Refuses if there are two that differ."""
         found = find_all(data_dir, self.name.removesuffix(".gz"), *self.aliases)
         if len(set(map(self.measured, found))) > 1:
             raise InputError(f"{found[0]} and {found[-1]} differ. Give --data-dir a folder that holds only one.")
@@ -99,9 +100,11 @@ class RawFile:
         return self.measured(path) if path else self.sha256
 
     def measured(self, path: Path) -> str:
+        """The checksum of a copy."""
         return checksum(path, self.measure)
 
     def lacks(self, data_dir: Path) -> tuple[str, ...]:
+        """Its name if it would have to be fetched, and otherwise nothing."""
         return () if self.find(data_dir) else (self.name,)
 
     def fetch(self, data_dir: Path) -> Path:

@@ -18,6 +18,7 @@ DENSITIES, ACROSS = np.arange(1, 10) / 10, 0.05
 
 @register_dataset("factors")
 def factors_source() -> Source:
+    """Generated graphs with one yes-or-no label for each factor."""
     return Source(
         name="factors",
         label="Factors",
@@ -30,6 +31,7 @@ def factors_source() -> Source:
 
 
 def generate() -> Dataset:
+    """The graphs, from a fixed seed."""
     rng = RandomState(0)
     graphs = GraphSet.from_graphs(_graph(rng) for _ in range(GRAPHS))
     task = MultiLabel(len(DENSITIES), "micro-f1")

@@ -64,6 +64,7 @@ LARGE = SplitPlan(1000, tree_heights=((3, 5),) * 3, ladder_length=(30, 49), whee
 def motif_source(
     family: str, bias_text: str, suffix: str | None, *, undirected: bool = False, equal_height: bool = False
 ) -> Source:
+    """SPMotif or SUMotif: a motif decides the class, and in training the base that it sits on goes with it."""
     family, suffix = family.lower(), suffix and suffix.lower()
     bias = parse_bias(bias_text, f"{family}motif-")
     undirected = undirected or suffix in ("-clean", "-undirected")
@@ -89,6 +90,7 @@ def motif_source(
 
 
 def parse_bias(text: str, prefix: str) -> float:
+    """The number from 0 to 1 that follows `prefix` in a data set's name."""
     try:
         bias = float(text)
     except ValueError:
@@ -99,6 +101,7 @@ def parse_bias(text: str, prefix: str) -> float:
 
 
 def generate(family: str, bias: float, undirected: bool = False, equal_height: bool = False) -> Dataset:
+    """One set's three splits, from fixed seeds."""
     train = SplitPlan(3000, bias)
     plans = {
         "train": train if equal_height else replace(train, tree_heights=((3, 3), (0, 2), (0, 2))),
@@ -109,6 +112,7 @@ def generate(family: str, bias: float, undirected: bool = False, equal_height: b
 
 
 def from_plans(plans: Mapping[str, SplitPlan], family: str, undirected: bool) -> Dataset:
+    """A data set with a split for each plan, and with the shape of base as the environment."""
     splits = {}
     for stream, (name, plan) in enumerate(plans.items()):
         # RandomState, because NumPy promises never to change its numbers.

@@ -20,6 +20,7 @@ register_split("adverse_test", f"test graphs of which only {ADVERSE_BIAS:.0%} ha
 
 @register_dataset("spurious-motif-B[-test-B]", r"spurious-motif-(.+?)(?:-test-(.+))?")
 def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: float | None = None) -> Source:
+    """Spurious-Motif (Wu et al. 2022), with one bias in training and another in the test."""
     bias = parse_bias(bias_text, "spurious-motif-")
     given = test_text if test_bias is None else str(test_bias)
     test = 1 / 3 if given is None else parse_bias(given, f"spurious-motif-{bias_text}-test-")
@@ -44,6 +45,7 @@ def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: f
 
 
 def generate(bias: float, test_bias: float) -> Dataset:
+    """The four splits, from fixed seeds."""
     plans = {
         "train": replace(SMALL, bias=bias),
         "val": SMALL,

@@ -24,6 +24,7 @@ register_split("seen", "the training graphs")
 
 @register_dataset("triangles")
 def triangles_source() -> Source:
+    """Random graphs whose class is their number of triangles, with larger graphs in the test."""
     return Source(
         name="triangles",
         label="TRIANGLES",
@@ -42,6 +43,7 @@ def triangles_source() -> Source:
 
 
 def generate() -> Dataset:
+    """The graphs, from a fixed seed."""
     rng, seen = RandomState(0), set[bytes]()
     drawn = [(name, graph) for name, plan in PLANS.items() for graph in _balanced(rng, *plan, seen)]
     graphs = GraphSet.from_graphs(graph for _, graph in drawn)

@@ -50,6 +50,7 @@ def _lines(archive: Path, member: str) -> list[str]:
 
 
 def load_parser() -> Any:
+    """spaCy's dependency parser. If it is missing, the error says how to install it."""
     remedy = f'Run: pip install ".[text]" && python -m spacy download {PARSER}-{PARSER_VERSION} --direct'
     try:
         import spacy

@@ -27,6 +27,8 @@ BACKBONE = {"layer": "gcn", "depth": 3, "width": 128, "pooling": "mean"}
 
 @dataclass(frozen=True)
 class Corpus:
+    """A set of labelled sentences: where it comes from, and how it is split and trained."""
+
     label: str
     classes: int
     train_on_short: bool
@@ -73,6 +75,7 @@ CORPORA = {
 @register_dataset("sst5", "(sst5)")
 @register_dataset("twitter", "(twitter)")
 def sentiment_source(name: str, *, data_dir: Path) -> Source:
+    """Sentences as dependency trees, split by length."""
     corpus = CORPORA[name.lower()]
     files = _graph_files(corpus, data_dir)
     checksums = {part: checksum(path) for part, path in files.items()}

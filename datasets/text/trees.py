@@ -20,6 +20,8 @@ EDGES, NODES, LABELS, TOKENS = "edge_index.txt", "node_indicator.txt", "graph_la
 
 @dataclass(frozen=True)
 class Trees:
+    """The dependency trees of many sentences, in flat arrays."""
+
     node_counts: Integers  # [graphs]
     arcs: Integers  # [arcs, 2], numbered across all graphs, one direction each, grouped by graph
     labels: Integers
@@ -27,15 +29,18 @@ class Trees:
 
     @property
     def node_starts(self) -> Integers:
+        """The number of each tree's first node: [trees]."""
         return self.node_counts.cumsum() - self.node_counts
 
     @property
     def arc_counts(self) -> Integers:
+        """The number of arcs in each tree: [trees]."""
         graph = np.searchsorted(self.node_counts.cumsum(), self.arcs[:, 0], side="right")
         return np.bincount(graph, minlength=len(self.node_counts))
 
 
 def read_trees(files: Mapping[str, Path], classes: int) -> Trees:
+    """The trees from text files in DIG's layout."""
     graph, arcs = _integers(files[NODES], 1).ravel() - 1, _integers(files[EDGES], 2)
     labels = _integers(files[LABELS], 1).ravel()
     steps = np.diff(graph, prepend=-1)

@@ -52,6 +52,7 @@ class ArrayUnpickler(pickle.Unpickler):
 
 
 def read_vectors(path: Path, nodes: int) -> NDArray[np.float32]:
+    """A pickled array [nodes, width]. Nothing else in the pickle is run."""
     with reading(path) as file:
         try:
             vectors = ArrayUnpickler(file).load()
@@ -63,6 +64,7 @@ def read_vectors(path: Path, nodes: int) -> NDArray[np.float32]:
 
 
 def load_bert() -> tuple[Any, Any]:
+    """BERT's tokeniser and model. If they cannot be had, the error says how to get them."""
     try:
         from transformers import AutoModel, AutoTokenizer
 

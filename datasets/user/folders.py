@@ -21,6 +21,7 @@ from .pyg_graphs import assemble
 
 @register_dataset("FOLDER", r"(.+\.(?:zip|tar|tar\.xz|tar\.gz|tgz))", options=OPTION_NAMES)
 def folder_source(name: str, **options: Any) -> Source:
+    """A user's folder or archive: an OGB molecule set, a zipped file of molecules, or a TU set."""
     path = Path(name).expanduser().absolute()
     if (path / "mapping").is_dir():
         return ogb_source(path, **options)

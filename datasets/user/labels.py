@@ -70,6 +70,7 @@ def label_columns(sheet: Sheet, options: Options) -> tuple[list[str], str]:
 
 
 def read_labels(sheet: Sheet, column: str, options: Options) -> Labels:
+    """What one column says of each row, as classes or as measurements. docs/molecule-files.md gives the rules."""
     if options.threshold is not None:
         return _by_threshold(sheet, column, options)
     names = _class_names(sheet.column(column))

@@ -31,6 +31,8 @@ MAIN_VALUES = ("value", "result", "activity", "measurement")
 
 @dataclass(frozen=True)
 class Measurement:
+    """One value with its relation and unit."""
+
     value: Decimal
     relation: str = "="  # or <, ≤, ≥, >: a bound, such as "> 10000" where the assay saw no effect
     unit: str = ""
@@ -51,6 +53,8 @@ class Measurement:
 
 @dataclass(frozen=True)
 class Measurements:
+    """A whole column of them."""
+
     values: list[Measurement | None]  # all in one unit, and None where a row has none
     unit: str
     about: list[str]  # in words: the type, what was converted, and where the relations came from
@@ -64,6 +68,7 @@ def parts_of(cell: str) -> re.Match[str] | None:
 
 
 def is_named_like_one(sheet: Sheet, column: str) -> bool:
+    """Whether the column's name or unit says that it holds measurements, as IC50 or "Ki (nM)" does."""
     unit = unit_in_name(column) or known_unit(sheet.units.get(column, ""))
     return bool(QUANTITY.search(plain(column)) or unit or _beside(sheet, column, "units", "unit"))
 

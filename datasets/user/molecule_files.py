@@ -21,6 +21,7 @@ BATCH_SIZE = 32  # at the benchmark sets' 128, a file of a thousand molecules ge
 
 @register_dataset("FILE.csv", SHEET, options=OPTION_NAMES)
 def sheet_source(name: str, **given: Any) -> Source:
+    """A user's file of molecules, with any of the `Options`."""
     path, options = Path(name).expanduser().absolute(), Options(**given)
     require_small(path)
 

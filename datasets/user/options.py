@@ -46,14 +46,17 @@ class Options:
 
     @property
     def rule(self) -> str:
+        """The split's rule, without its column."""
         return self.split.partition(":")[0].strip().lower()
 
     @property
     def split_column(self) -> str:
+        """The column that the split goes by, or an empty string."""
         return self.split.partition(":")[2].strip()
 
     @property
     def label_columns(self) -> list[str]:
+        """The label columns that were named, if any."""
         return _listed(self.label_column)
 
     @property

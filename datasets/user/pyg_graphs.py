@@ -51,6 +51,8 @@ def from_graphs(
 
 @register_dataset("NAME@HASH", r"(.+)@([0-9a-f]{16})")
 def stored_source(name: str, stamp: str) -> Source:
+    """The graphs that `from_graphs` put in the cache."""
+
     def gone() -> Dataset:
         raise InputError(f"The graphs {name}@{stamp} are no longer in the cache. Call from_graphs again.")
 
@@ -71,6 +73,7 @@ def pack(graphs: Iterable[Any], where: str, *more: str) -> GraphSet:
 
 
 def assemble(splits: dict[str, GraphSet], task: str | Task | None = None, environment: str | None = None) -> Dataset:
+    """A data set from a user's splits. Unless `task` says otherwise, the labels decide the task."""
     for name, graphs in splits.items():
         if len(large := np.flatnonzero((graphs.node_counts > MAX_NODES) | (graphs.edge_counts > MAX_EDGES))):
             raise InputError(

@@ -80,6 +80,7 @@ def _draw_validation(training: Sequence[Entry], has_classes: bool) -> set[str]:
 
 
 def on_both_sides(entries: Sequence[Entry], names: Sequence[str], sheet: Sheet) -> tuple[str, ...]:
+    """A note that lists the molecules which occur in more than one split, if there are any."""
     shared = [
         f"\n  {family}: " + ", ".join(f"row {sheet.lines[entries[i].position]} ({names[i]})" for i in group)
         for family, group in groups_of(entry.family for entry in entries).items()

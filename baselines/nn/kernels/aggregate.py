@@ -22,6 +22,7 @@ def _messages(x: Tensor, e: Tensor, w: Tensor, source: Tensor) -> Tensor:
 def gcn_reference(
     x: Tensor, e: Tensor, w: Tensor, root: Tensor, edge_index: Tensor, scale: Tensor, members: Segments
 ) -> Tensor:
+    """The GCN aggregation in plain PyTorch: [nodes, width] -> [nodes, width]."""
     source, target = edge_index
     norm = scale[source] * scale[target]
     from_self = (x + members.spread(root)).relu() * scale.square().unsqueeze(1)
@@ -29,12 +30,14 @@ def gcn_reference(
 
 
 def gin_reference(x: Tensor, e: Tensor, w: Tensor, eps: Tensor, edge_index: Tensor, members: Segments) -> Tensor:
+    """The GIN aggregation in plain PyTorch: [nodes, width] -> [nodes, width]."""
     source, target = edge_index
     return (x * members.spread(1 + eps)).index_add(0, target, _messages(x, e, w, source))
 
 
 @jit
 def send(out: Array, x: Array, e: Array, w: Array, edge_index: Array, scale: Array) -> None:
+    """Add each edge's message to its target's row of `out`."""
     edges, width = edge_index.shape[1], x.shape[1]
     require((len(e) == 0 or e.shape == (edges, width)) and (len(w) == 0 or len(w) == edges))
     require_indices(edge_index, len(x))
@@ -80,6 +83,7 @@ def send_back(
 
 @jit
 def gcn_own(out: Array, x: Array, root: Array, scale: Array) -> None:
+    """Write each node's message to itself, ReLU(x_v + root)/D_v, into `out`."""
     for v in range(len(x)):
         factor = scale[v] * scale[v]
         for k in range(len(root)):
@@ -88,6 +92,7 @@ def gcn_own(out: Array, x: Array, root: Array, scale: Array) -> None:
 
 @jit
 def gcn_own_back(d_x: Array, d_root: Array, grad: Array, x: Array, root: Array, scale: Array) -> None:
+    """The gradients of `gcn_own`, into `d_x` and `d_root`."""
     for v in range(len(x)):
         factor = scale[v] * scale[v]
         for k in range(len(root)):
@@ -99,6 +104,7 @@ def gcn_own_back(d_x: Array, d_root: Array, grad: Array, x: Array, root: Array, 
 
 @jit
 def gcn_forward(x: Array, e: Array, w: Array, root: Array, edge_index: Array, scale: Array, ptr: Array) -> tuple[Array]:
+    """The compiled form of `gcn_reference`."""
     require(x.shape == (ptr[-1], root.shape[1]) and len(scale) == len(x) and len(ptr) == len(root) + 1)
     out = np.empty_like(x)
     for m in range(len(root)):
@@ -112,6 +118,7 @@ def gcn_forward(x: Array, e: Array, w: Array, root: Array, edge_index: Array, sc
 def gcn_backward(
     grad: Array, wanted: Array, x: Array, e: Array, w: Array, root: Array, edge_index: Array, scale: Array, ptr: Array
 ) -> tuple[Array, ...]:
+    """The gradients of `gcn_forward` by x, e, w and root."""
     d_x, d_e, d_w, d_root = np.empty_like(x), np.empty_like(e), np.zeros_like(w), np.zeros_like(root)
     for m in range(len(root)):
         rows = slice(ptr[m], ptr[m + 1])
@@ -122,6 +129,7 @@ def gcn_backward(
 
 @jit
 def gin_forward(x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr: Array) -> tuple[Array]:
+    """The compiled form of `gin_reference`."""
     require(len(x) == ptr[-1] and len(ptr) == len(eps) + 1)
     out = np.empty_like(x)
     for m in range(len(eps)):
@@ -137,6 +145,7 @@ def gin_forward(x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr
 def gin_backward(
     grad: Array, wanted: Array, x: Array, e: Array, w: Array, eps: Array, edge_index: Array, ptr: Array
 ) -> tuple[Array, ...]:
+    """The gradients of `gin_forward` by x, e, w and ε."""
     d_x, d_e, d_w, d_eps = np.empty_like(x), np.empty_like(e), np.zeros_like(w), np.empty_like(eps)
     for m in range(len(eps)):
         factor, total = ONE + eps[m, 0], 0.0

@@ -12,10 +12,12 @@ from .bridge import ZERO, Array, Kernel, jit, require, require_indices
 
 
 def dots_reference(a: Tensor, b: Tensor, pairs: Tensor) -> Tensor:
+    """a_u·b_v for each pair and head: [rows, heads, width] twice -> [pairs, heads]."""
     return (a.index_select(0, pairs[0]) * b.index_select(0, pairs[1])).sum(2)
 
 
 def sums_reference(w: Tensor, b: Tensor, pairs: Tensor) -> Tensor:
+    """Σ w_uv·b_v for each row u: [pairs, heads], [rows, heads, width] -> [rows, heads, width]."""
     return torch.zeros_like(b).index_add(0, pairs[0], w.unsqueeze(2) * b.index_select(0, pairs[1]))
 
 
@@ -46,6 +48,7 @@ def _sums(w: Array, b: Array, first: Array, second: Array) -> Array:
 
 @jit
 def dots_forward(a: Array, b: Array, pairs: Array) -> tuple[Array]:
+    """The compiled form of `dots_reference`."""
     require(a.shape == b.shape)
     require_indices(pairs, len(a))
     return (_dots(a, b, pairs[0], pairs[1]),)
@@ -53,11 +56,13 @@ def dots_forward(a: Array, b: Array, pairs: Array) -> tuple[Array]:
 
 @jit
 def dots_backward(grad: Array, wanted: Array, a: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
+    """The gradients of `dots_forward` by a and b."""
     return _sums(grad, b, pairs[0], pairs[1]), _sums(grad, a, pairs[1], pairs[0])
 
 
 @jit
 def sums_forward(w: Array, b: Array, pairs: Array) -> tuple[Array]:
+    """The compiled form of `sums_reference`."""
     require(w.shape == (pairs.shape[1], b.shape[1]))
     require_indices(pairs, len(b))
     return (_sums(w, b, pairs[0], pairs[1]),)
@@ -65,6 +70,7 @@ def sums_forward(w: Array, b: Array, pairs: Array) -> tuple[Array]:
 
 @jit
 def sums_backward(grad: Array, wanted: Array, w: Array, b: Array, pairs: Array) -> tuple[Array, Array]:
+    """The gradients of `sums_forward` by w and b."""
     return _dots(grad, b, pairs[0], pairs[1]), _sums(w, grad, pairs[1], pairs[0])
 
 

@@ -45,6 +45,7 @@ def _cache_dir() -> str:
 
 
 def jit(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Compile `function` with Numba, with the options and the cache that all kernels share."""
     options: dict[str, Any] = {
         # Sums may be reordered, but NaN keeps its meaning, so that a run that diverges is noticed.
         "fastmath": {"reassoc", "contract", "nsz", "arcp"},
@@ -71,6 +72,7 @@ def require(condition: bool) -> None:
 
 @jit
 def require_indices(index: Array, count: int) -> None:
+    """Raise unless every index is from 0 to `count` − 1, since compiled code does not check."""
     inside = True
     for value in index.ravel():
         inside &= (value >= 0) & (value < count)
@@ -87,18 +89,22 @@ class Segments:
 
     @classmethod
     def equal(cls, like: Tensor, count: int) -> Segments:
+        """The rows of `like` in `count` runs of one length."""
         return cls(torch.arange(count + 1, device=like.device) * (len(like) // count), len(like), even=True)
 
     @property
     def count(self) -> int:
+        """The number of runs."""
         return len(self.ptr) - 1
 
     @cached_property
     def sizes(self) -> Tensor:
+        """The rows in each run: [runs]."""
         return self.ptr.diff()
 
     @cached_property
     def index(self) -> Tensor:
+        """The run that each row belongs to: [rows]."""
         return torch.repeat_interleave(self.sizes, output_size=self.rows)
 
     @cached_property

@@ -21,6 +21,7 @@ BLOCK = 256
 def reference(
     h: Tensor, w1: Tensor, b1: Tensor, w2: Tensor, b2: Tensor, edge_index: Tensor, nodes: Segments, edges: Segments
 ) -> Tensor:
+    """A two-layer MLP on [h_u ‖ h_v] in plain PyTorch: [nodes, width] -> [edges]."""
     for_source, for_target = w1.chunk(2, dim=1)
     hidden = linear(h, for_source, b1, nodes).index_select(0, edge_index[0])
     hidden = hidden + linear(h, for_target, torch.zeros_like(b1), nodes).index_select(0, edge_index[1])
@@ -50,6 +51,7 @@ def _distinct(h: Array, ends: Array, block: Array, scratch: Array) -> tuple[Arra
 def forward(
     h: Array, w1: Array, b1: Array, w2: Array, b2: Array, edge_index: Array, node_ptr: Array, ptr: Array
 ) -> tuple[Array, Array]:
+    """The compiled form of `reference`."""
     width, hidden = h.shape[1], w1.shape[2]
     require(w1.shape[1] == 2 * width and ptr[-1] == edge_index.shape[1] and len(ptr) == len(w1) + 1)
     require_indices(edge_index, len(h))
@@ -88,6 +90,7 @@ def backward(
     ptr: Array,
     active: Array,
 ) -> tuple[Array, ...]:
+    """The gradients of `forward` by h and by the weights and biases."""
     width, hidden = h.shape[1], w1.shape[2]
     d_h, d_w1, d_b1 = np.zeros_like(h), np.zeros_like(w1), np.zeros_like(b1)
     d_w2, d_b2 = np.empty_like(w2), np.empty_like(b2)

@@ -74,6 +74,7 @@ def forward(
     training: bool,
     momentum: float,
 ) -> tuple[Array, Array, Array]:
+    """All layers of a GCN in one compiled call, member by member: [nodes, width] -> [nodes, width]."""
     members, depth, width, _ = weight.shape
     require(h.shape == (ptr[-1], width) and len(scale) == len(h) and len(ptr) == members + 1)
     require(len(w) == 0 or len(w) == edge_index.shape[1])
@@ -122,6 +123,7 @@ def backward(
     saved: Array,
     used: Array,
 ) -> tuple[Array, ...]:
+    """The gradients of `forward` by h, the edge weights and the parameters."""
     members, depth = weight.shape[:2]
     d_h, d_w, d_weight, d_vectors = np.empty_like(h), np.zeros_like(w), np.zeros_like(weight), np.zeros_like(vectors)
     no_terms = np.empty((0, 0), np.float32)

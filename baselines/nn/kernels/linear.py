@@ -12,6 +12,7 @@ from .matmul import add_product, set_product, transposed
 
 
 def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Tensor:
+    """x·W + b with each member's own W and b, in plain PyTorch: [rows, inputs] -> [rows, outputs]."""
     if members.count == 1:
         return torch.addmm(bias, x, weight[0])
     longest, places = members.padding
@@ -22,6 +23,7 @@ def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Ten
 
 @jit
 def affine(out: Array, x: Array, weight: Array, bias: Array) -> None:
+    """Write x·weight + bias into `out`."""
     for i in range(len(out)):
         for k in range(len(bias)):
             out[i, k] = bias[k]
@@ -41,6 +43,7 @@ def affine_back(d_x: Array, d_weight: Array, d_bias: Array, grad: Array, x: Arra
 
 @jit
 def forward(x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array]:
+    """The compiled form of `reference`."""
     require(x.shape == (ptr[-1], weight.shape[1]) and len(ptr) == len(weight) + 1)
     out = np.empty((len(x), weight.shape[2]), np.float32)
     for m in range(len(weight)):
@@ -50,6 +53,7 @@ def forward(x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array]:
 
 @jit
 def backward(grad: Array, wanted: Array, x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array, ...]:
+    """The gradients of `forward` by x, the weight and the bias."""
     d_x, d_weight, d_bias = np.empty_like(x), np.zeros_like(weight), np.zeros_like(bias)
     for m in range(len(weight)):
         rows = slice(ptr[m], ptr[m + 1])

@@ -97,6 +97,7 @@ def add_product(c: Array, a: Array, b: Array) -> None:
 
 @jit
 def transposed(a: Array) -> Array:
+    """A contiguous copy of aᵀ."""
     out = np.empty((a.shape[1], a.shape[0]), np.float32)
     for i in range(a.shape[1]):
         for j in range(a.shape[0]):

@@ -24,6 +24,7 @@ def reference(
     momentum: float,
     relu: bool,
 ) -> Tensor:
+    """BatchNorm within each run of rows, in plain PyTorch: [rows, width] -> [rows, width]."""
     if runs.count == 1 and len(x) > 1:
         out = F.batch_norm(x, running[0, 0], running[0, 1], weight[0], bias[0], training, momentum, EPSILON)
         return out.relu() if relu else out
@@ -127,6 +128,7 @@ def _inverse_deviation(variance: Array) -> Array:
 def forward(
     x: Array, weight: Array, bias: Array, running: Array, ptr: Array, training: bool, momentum: float, relu: bool
 ) -> tuple[Array, Array]:
+    """The compiled form of `reference`."""
     require(x.shape == (ptr[-1], weight.shape[1]) and len(ptr) == len(weight) + 1)
     out, used = np.empty_like(x), running.copy()
     for m in range(len(weight)):
@@ -149,6 +151,7 @@ def backward(
     relu: bool,
     used: Array,
 ) -> tuple[Array, ...]:
+    """The gradients of `forward` by x, the weight and the bias."""
     d_x, d_weight, d_bias = np.empty_like(x), np.zeros_like(weight), np.zeros_like(bias)
     for m in range(len(weight)):
         rows = slice(ptr[m], ptr[m + 1])

@@ -14,6 +14,7 @@ SUM, MEAN, MAX = range(3)
 
 
 def reference(x: Tensor, graph: Tensor, graphs: int, how: int) -> Tensor:
+    """Pooling in plain PyTorch."""
     sizes = x.new_zeros(graphs, 1).index_add(0, graph, x.new_ones(len(x), 1))
     if how == MAX:
         peaks = x.new_full((graphs, x.size(1)), -torch.inf)
@@ -24,6 +25,7 @@ def reference(x: Tensor, graph: Tensor, graphs: int, how: int) -> Tensor:
 
 @jit
 def forward(x: Array, graph: Array, graphs: int, how: int) -> tuple[Array, Array, Array]:
+    """The compiled form of `reference`."""
     require(len(graph) == len(x))
     require_indices(graph, graphs)
     width = x.shape[1]
@@ -48,6 +50,7 @@ def forward(x: Array, graph: Array, graphs: int, how: int) -> tuple[Array, Array
 def backward(
     grad: Array, wanted: Array, x: Array, graph: Array, graphs: int, how: int, out: Array, sizes: Array
 ) -> tuple[Array]:
+    """The gradient of `forward` by x. Nodes that tie for a maximum share it."""
     width = x.shape[1]
     d_x, ties = np.empty_like(x), np.zeros_like(out)
     if how == MAX:
@@ -72,4 +75,5 @@ _kernel = Kernel(reference, forward, backward)
 
 
 def pool(x: Tensor, graph: Tensor, graphs: int, how: str) -> Tensor:
+    """The "sum", "mean" or "max" of each graph's rows: x [nodes, width], graph [nodes] -> [graphs, width]."""
     return _kernel(x, graph, graphs, POOLINGS.index(how))

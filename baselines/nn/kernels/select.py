@@ -12,6 +12,7 @@ from .bridge import Array, Kernel, jit, require, require_indices
 
 
 def top_reference(scores: Tensor, graph: Tensor, quota: Tensor) -> tuple[Tensor]:
+    """Which edges are among their graph's `quota` best, in plain PyTorch: [edges] -> boolean [edges]."""
     order = scores.argsort(descending=True, stable=True)
     graph, by_graph = graph[order].sort(stable=True)
     rank = torch.arange(len(graph), device=graph.device) - torch.searchsorted(graph, graph)
@@ -20,6 +21,7 @@ def top_reference(scores: Tensor, graph: Tensor, quota: Tensor) -> tuple[Tensor]
 
 @jit
 def top_forward(scores: Array, graph: Array, quota: Array) -> tuple[Array]:
+    """The compiled form of `top_reference`."""
     require(len(scores) == len(graph))
     require_indices(graph, len(quota))
     ptr = np.zeros(len(quota) + 1, np.int64)
@@ -69,6 +71,7 @@ def _largest(values: Array, rank: int) -> float:
 
 
 def induce_reference(edge_index: Tensor, chosen: Tensor, nodes: int) -> tuple[Tensor, Tensor, Tensor]:
+    """The chosen edges and the nodes that they touch, numbered anew, in plain PyTorch."""
     edges = chosen.nonzero().squeeze(1)
     ends = edge_index[:, edges]
     used = chosen.new_zeros(nodes).index_fill_(0, ends.flatten(), True)
@@ -77,6 +80,7 @@ def induce_reference(edge_index: Tensor, chosen: Tensor, nodes: int) -> tuple[Te
 
 @jit
 def induce_forward(edge_index: Array, chosen: Array, nodes: int) -> tuple[Array, Array, Array]:
+    """The compiled form of `induce_reference`."""
     require(len(chosen) == edge_index.shape[1])
     require_indices(edge_index, nodes)
     edges, number = np.flatnonzero(chosen), np.zeros(nodes, np.int64)

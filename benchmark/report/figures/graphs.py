@@ -35,6 +35,7 @@ def spread(weights: NDArray[Any]) -> NDArray[Any]:
 def draw_edges(
     axes: Any, places: NDArray[Any], pairs: NDArray[Any], shares: NDArray[Any], title: str, colours: Any = None
 ) -> None:
+    """Draw `pairs` [pairs, 2] between `places` [nodes, 2], thicker for larger `shares` [pairs] from 0 to 1."""
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 

@@ -33,18 +33,23 @@ STYLES = {
 
 @dataclass(frozen=True)
 class Cell:
+    """A piece of plain text, and how it is set."""
+
     text: str
     style: Literal["best", "second", "heading", "plain"] = "plain"
 
 
 @dataclass(frozen=True)
 class Grid:
+    """A caption, a header and rows of cells, in no particular format yet."""
+
     caption: str
     header: Sequence[str]
     rows: Sequence[Sequence[Cell]]
 
 
 def markdown(title: str, grids: Sequence[Grid]) -> str:
+    """The grids as one Markdown page."""
     parts = [f"# {escape_markdown(title)}"]
     for grid in grids:
         parts += [escape_markdown(grid.caption), _tabulate(grid, escape_markdown, 0, "pipe")]
@@ -64,10 +69,12 @@ def latex(title: str, grids: Sequence[Grid]) -> str:
 
 
 def escape_markdown(text: str) -> str:
+    """`text` on one line, with nothing left that Markdown or HTML would act on."""
     return re.sub(r"[\\`*\[\]<>|&$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", " ".join(text.split()))
 
 
 def escape_latex(text: str) -> str:
+    """`text` on one line, with nothing left that LaTeX would act on."""
     escaped = unicode_to_latex(" ".join(text.split()), unknown_char_policy="unihex", unknown_char_warning=False)
     # After a row's \\, a leading [ or * would be read as its argument. In the default font, | prints as a dash.
     return re.sub(r"^[\[*]", r"{\g<0>}", escaped).replace("|", r"{\textbar}")

@@ -19,6 +19,8 @@ OTHER_GRAPHS = "‡"
 
 @dataclass(frozen=True)
 class Summary:
+    """A cell's mean and sample standard deviation over seeds."""
+
     mean: float
     deviation: float | None = None
     mark: str = ""  # says why it cannot be ranked: seeds are missing, or its test graphs are others
@@ -28,6 +30,7 @@ class Summary:
 
 
 def summarise(values: Sequence[float], seeds: int) -> Summary:
+    """The summary of one score per seed, marked if there are fewer than `seeds`."""
     mark = f" (n={len(values)})" if len(values) < seeds else ""
     return Summary(fmean(values), stdev(values) if len(values) > 1 else None, mark)
 
@@ -56,6 +59,7 @@ def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int
 
 
 def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
+    """The caption's sentences on missing jobs and on the marks in the cells."""
     sentences = captions.incomplete(plan, results)
     if sentences:
         sentences.append(f"(n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")

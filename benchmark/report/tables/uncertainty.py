@@ -53,6 +53,7 @@ class Column:
 
 
 def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
+    """Each row against the best of its column. None if the table's measure has no best."""
     measure = plan.table.measures[0]
     if measure not in results or not find_measure(measure).ranked:
         return None
@@ -122,6 +123,7 @@ def _grid(
 
 
 def cost_grid(plan: Plan, results: pd.DataFrame) -> Grid:
+    """Each row's number of models, and its time in training and in prediction."""
     formats = {"models": "{:.0f}", "kept": "{:.1f}", "seconds": "{:.1f}", "inference_seconds": "{:.3f}"}
     means = results.reindex(columns=["row", *formats]).fillna({"kept": 1}).groupby("row").mean()
     rows = [

@@ -36,10 +36,12 @@ class Timeline:
         self.fixed = [self._pairs([t], NEGATIVES_SEED + t) for t in self.coming]
 
     def fresh_pairs(self, seed: int) -> Pairs:
+        """All links that are to be predicted, with newly drawn pairs that are not linked."""
         return self._pairs(list(self.coming), seed)
 
     @torch.no_grad()
     def logits(self, model: LinkMethod) -> list[Tensor]:
+        """The model's logits for each snapshot's fixed pairs."""
         z = model.eval()(self.x, self.history).invariant
         return [evaluation.require_finite(pairs.logits(z).cpu()) for pairs in self.fixed]
 
@@ -63,6 +65,7 @@ class Timeline:
 
 
 def new_model(job: Job, data: Dataset, device: str) -> LinkMethod:
+    """The job's link predictor with its seed's starting weights."""
     torch.manual_seed(job.stream("initialisation"))
     return job.model_spec.entry.target(job.method_settings, data.problem).to(device)
 
@@ -97,10 +100,12 @@ def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: P
 
 
 def out_of_patience(settings: LinkSettings, done: int, best: int) -> bool:
+    """Whether to stop after `done` epochs, the best of which was number `best`."""
     return best > 0 and done >= settings.least_epochs and done - best >= settings.patience
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    """Score the kept weights on validation and on each test split."""
     model, scores, predictions = new_model(job, data, device), {}, {}
     model.load_state_dict(trained.weights[0])
     for name in ("val", *data.tests):

@@ -16,6 +16,8 @@ OnProgress = Callable[[float], None]  # takes the share of the job that is done
 
 @dataclass(frozen=True)
 class Scored:
+    """What scoring gives, for the record and the files beside it."""
+
     readouts: dict[str, dict[str, Any]]  # by read-out, its measures
     members: list[dict[str, float]]  # each member's own
     predictions: dict[str, dict[str, Tensor]]  # by read-out and test split
@@ -24,10 +26,13 @@ class Scored:
 
 
 class Routine(Protocol):
+    """The code that carries out a procedure: a module with these three functions."""
+
     def train(self, job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
         """With a `stem`, it saves checkpoints under that name and resumes from them."""
 
-    def score(self, job: Job, data: Dataset, device: str, trained: Trained) -> Scored: ...
+    def score(self, job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+        """Score trained weights. Only this may touch a test split."""
 
     def forecast(self, job: Job, data: Dataset, device: str) -> float:
         """About how many seconds `train` takes, from a few timed steps."""

@@ -21,6 +21,8 @@ DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor 
 
 
 class Scorer:
+    """A job's trained members, and the splits that their read-outs are chosen and scored on."""
+
     def __init__(self, setup: TrainingData, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
         self.setup, self.task, self.classes = setup, data.task, data.class_names
         job = setup.job
@@ -41,6 +43,7 @@ class Scorer:
         self._replays: dict[str, dict[str, Any]] = {}
 
     def member_scores(self) -> list[dict[str, float]]:
+        """Each member's scores by itself."""
         return [self.assess(member)[0] for member in self.members]
 
     def read_all(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Tensor]]]:

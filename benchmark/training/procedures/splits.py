@@ -19,10 +19,12 @@ ENOUGH_SECONDS = 1.0
 
 
 def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
+    """Train on the training split, and keep each member's best epoch by validation."""
     return loop.train(TrainingData(job, data, device), on_progress, stem)
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    """Choose each read-out on validation, and score it on the test splits."""
     scorer = Scorer(TrainingData(job, data, device), data, trained.weights)
     readouts, predictions = scorer.read_all()
     more: dict[str, Any] = {}

@@ -31,6 +31,7 @@ def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: P
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+    """Embed all graphs with the frozen model, and cross-validate an SVM on them."""
     model, graphs = TrainingData(job, data, device).new_model(), data.train.only().to(device)
     model.load_state_dict(trained.weights[0])
     began = clock(device)
