@@ -16,8 +16,8 @@ from .. import baselines
 from ..baselines import dynamic, pools
 from ..baselines.core import registry
 from ..datasets import InputError, dataset_names
-from ..datasets.core.catalogue import forget_dataset
-from ..datasets.core.code_hash import Code, code_hash, code_of, file_of, is_ours
+from ..datasets.core.catalogue import datasets_from, forget_dataset
+from ..datasets.core.code_hash import Code, code_from, code_hash, code_of, file_of, is_ours, users_modules
 from ..datasets.storage.files import digest
 
 PACKAGES = (baselines, pools, dynamic)
@@ -41,13 +41,17 @@ def load(plugins: Iterable[Path] = ()) -> None:
     for package in PACKAGES:
         for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
             importlib.import_module(module.name)
-    for point in entry_points(group=ENTRY_POINTS):
-        point.load()
     found_anyway = [Path(package.__path__[0]).resolve() for package in PACKAGES]
     files = list(dict.fromkeys(file.resolve() for file in plugins if file.resolve().parent not in found_anyway))
     files = files or [file for file in _LOADED if file.exists()]
-    if files != list(_LOADED) or any(_was_edited(loaded.code) for loaded in _LOADED.values()):
+    is_current = files == list(_LOADED) and not any(_was_edited(loaded.code) for loaded in _LOADED.values())
+    if not is_current:
         unload()
+        for file in filter(Path.is_file, files):  # the caller may have imported a helper, and edited it since
+            _forget_modules(code_from(file))
+    for point in entry_points(group=ENTRY_POINTS):
+        point.load()
+    if not is_current:
         for file in files:
             _load_file(file)
 
@@ -78,6 +82,11 @@ def _was_edited(code: Code) -> bool:
 
 def _forget_modules(code: Code) -> None:
     files = [file for file in code if not is_ours(file)]
+    for entry in registry.entries(*registry.TRAINABLE, "read-out", "layer"):
+        if file_of(entry.target) in files:
+            registry.forget(entry.name)
+    for name in datasets_from(files):
+        forget_dataset(name)
     names = {file.name for file in files}
     for name, module in list(sys.modules.items()):
         origin = Path(inspect.getattr_static(module, "__file__", None) or "")
@@ -95,20 +104,29 @@ def _load_file(path: Path) -> None:
         raise InputError(f"The plug-in {str(path)!r} is not a Python file. Give the path of a .py file.")
     sys.modules[name] = module = importlib.util.module_from_spec(spec)
     sys.path.append(str(path.parent))  # for the modules beside it
-    entries, datasets = set(registry.registered_names()), set(dataset_names())
+    entries, datasets, modules = set(registry.registered_names()), set(dataset_names()), set(sys.modules)
     try:
         try:
             spec.loader.exec_module(module)
         finally:
-            _LOADED[path] = _Loaded(
-                code_of(module), set(registry.registered_names()) - entries, set(dataset_names()) - datasets
-            )
+            entries, datasets = set(registry.registered_names()) - entries, set(dataset_names()) - datasets
+            _LOADED[path] = _Loaded(code_of(module), entries, datasets)
+        _add_unnamed_helpers(_LOADED[path], sorted(sys.modules.keys() - modules))
         _require_own_helpers(path)
     except Exception as error:
         unload()
         lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)]
         where = f" at line {lines[-1]}" if lines else ""
         raise InputError(f"The plug-in {str(path)!r} failed{where}: {type(error).__name__}: {error}") from error
+
+
+def _add_unnamed_helpers(loaded: _Loaded, imported: list[str]) -> None:
+    """Count the modules that the plug-in loaded without an import statement, as through importlib."""
+    unnamed = {file: code_hash(file) for file in users_modules(imported).values() if file not in loaded.code}
+    loaded.code.update(unnamed)
+    for entry in registry.entries(*registry.TRAINABLE, "read-out", "layer"):
+        if entry.name in loaded.entries:
+            entry.code.update(unnamed)
 
 
 def _require_own_helpers(path: Path) -> None:

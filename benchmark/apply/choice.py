@@ -17,6 +17,7 @@ from ...baselines.fingerprint_rf import FingerprintForest
 from ...datasets import InputError
 from ...datasets.core.procedure import PROCEDURES
 from ...datasets.storage.files import digest, write_text
+from ...datasets.storage.raw import checksum
 from ..planning.job import MEAN_MEMBER, SINGLE, RowSpec
 from ..planning.plan import Plan
 from ..records.record import KEYED_FIELDS, Record
@@ -104,9 +105,9 @@ def choose(
     row_spec = RowSpec.named(method) if method else None
     if row_spec and row_spec.readout == MEAN_MEMBER:
         raise InputError(f"{method!r} is a mean of scores, and predicts nothing. Try {row_spec.model_spec.name}+ens.")
+    on_data = _trained_on(every, dataset) if dataset else every
     if dataset:
-        dataset = Path(dataset).name.partition("@")[0].lower()
-    on_data = [candidate for candidate in every if dataset in (None, candidate.dataset)]
+        dataset = _data_name(dataset)
     matching = [
         candidate
         for candidate in on_data
@@ -170,6 +171,18 @@ def label_rule(record: Record) -> str:
     options = record.dataset["options"]
     given = [name for name in ("label_column", "positive", "threshold", "active") if options.get(name) is not None]
     return record.label_rule or ", ".join(f"{name.replace('_', ' ')} {options[name]}" for name in given)
+
+
+def _data_name(dataset: str) -> str:
+    return Path(dataset).name.partition("@")[0].lower()
+
+
+def _trained_on(found: list[Candidate], dataset: str) -> list[Candidate]:
+    """Two files, or two lists of graphs, may share a name. Then their content tells them apart."""
+    named = [candidate for candidate in found if candidate.dataset == _data_name(dataset)]
+    path = Path(dataset).expanduser()
+    content = checksum(path) if path.is_file() else dataset.partition("@")[2]
+    return [candidate for candidate in named if content in candidate.record.dataset["checksums"].values()] or named
 
 
 def _last_table(folder: Path) -> list[dict[str, str]]:

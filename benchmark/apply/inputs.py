@@ -1,5 +1,6 @@
 """What `predict` and `explain` read: a sheet of molecules, or the test graphs of a data set."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -74,6 +75,10 @@ def read_inputs(
         for start in range(0, len(smiles), CHUNK):
             part = slice(start, start + CHUNK)
             read = read_molecules(smiles[part], to_parent, lambda _, standard: standard)
+            for row, reading in zip(read.kept, read.described, strict=True):
+                if order := sheet.atom_orders.get(sheet.lines[start + row]):
+                    in_record = json.loads(order)
+                    reading.more.atoms[:] = [in_record[atom] for atom in reading.more.atoms]
             yield Chunk(
                 sheet.lines[part], sheet.rows[part], names[part], read.graphs, read.kept, read.rejected, read.described
             )

@@ -23,6 +23,8 @@ from ..records.store import find_reusable
 
 def predict(args: Namespace) -> int:
     """`sugarbench predict FILE`."""
+    if args.to.suffix.lower() in (".xls", ".xlsx", ".sdf", ".smi", ".tsv", ".gz", ".zip"):
+        raise InputError(f"Predictions are written as CSV, which {args.to.name!r} does not say. End --to in .csv.")
     old_files = _own_sheet(args.to, args)
     rows = prediction_rows(*_open(args, explains=False))
     with replacing(args.to.parent, old_files) as folder:

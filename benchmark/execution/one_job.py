@@ -1,6 +1,7 @@
 """What a worker does with a job, wherever it runs."""
 
 import platform
+import sys
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from importlib.metadata import version
@@ -11,6 +12,7 @@ from filelock import FileLock
 
 from ...baselines.nn import reference_kernels
 from ...datasets import Dataset, InputError
+from ...datasets.core.code_hash import users_modules
 from ..planning.job import Job
 from ..records.record import FORMAT, Record
 from ..records.store import Store
@@ -91,7 +93,9 @@ def run_job(request: JobRequest, context: Context, on_progress: OnProgress) -> N
 
 def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -> tuple[Trained, dict[str, Any]]:
     store, device = context.store, context.device
+    modules = set(sys.modules)
     trained = ROUTINES[job.source.procedure].train(job, data, device, on_progress, store.path(job, ""))
+    _require_keyed(job, sys.modules.keys() - modules)
     made_with = {
         "software": {"python": platform.python_version()} | {name: version(name) for name in LIBRARIES},
         "device": device.partition(":")[0],
@@ -99,6 +103,16 @@ def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -
     }
     save(store.path(job, ".weights.pt"), {"format": FORMAT, "trained": vars(trained), "made_with": made_with})
     return trained, made_with
+
+
+def _require_keyed(job: Job, imported: set[str]) -> None:
+    """A helper that is first found during training is in no key, so an edit of it would leave a stale score."""
+    for name, file in users_modules(imported if job.code else ()).items():
+        if file not in job.code:
+            del sys.modules[name]  # so that the next job notices it too
+            raise InputError(
+                f"{job.model_spec.name} imports {file} only while it trains. Import it at the top of your file."
+            )
 
 
 def _saved_weights(job: Job, store: Store) -> tuple[Trained, dict[str, Any]] | None:

@@ -70,6 +70,11 @@ def forget_dataset(name: str) -> None:
     _FAMILIES.pop(name, None)
 
 
+def datasets_from(files: Sequence[Path]) -> list[str]:
+    """The data sets that these files have registered."""
+    return [name for name, family in _FAMILIES.items() if file_of(family.find) in files]
+
+
 def dataset_names() -> list[str]:
     """The names of all data sets and families, as lists show them."""
     return list(_FAMILIES)

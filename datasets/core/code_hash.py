@@ -12,7 +12,7 @@ import json
 import site
 import sys
 import sysconfig
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 from importlib.machinery import ModuleSpec, PathFinder
 from pathlib import Path
@@ -51,6 +51,23 @@ def code_from(first: Path, *more: Path) -> Code:
         if file != CATALOGUE:
             files += imported_files(file)
     return code
+
+
+def users_modules(names: Iterable[str]) -> dict[str, Path]:
+    """Those of these imported modules that are neither ours nor a library's, with their files.
+
+    A module must be found on `sys.path` by its name, which those that PyG and PyTorch generate are not.
+    """
+    found = {}
+    for name in names:
+        spec = PathFinder.find_spec(name.partition(".")[0])
+        origin = inspect.getattr_static(sys.modules.get(name), "__file__", None)
+        if spec and isinstance(origin, str) and origin.endswith(".py") and not name.startswith("_remote_module"):
+            file, places = Path(origin).resolve(), [spec.origin or "", *(spec.submodule_search_locations or ())]
+            is_on_path = any(place and file.is_relative_to(Path(place).resolve()) for place in places)
+            if is_on_path and not (is_ours(file) or _is_installed(file)):
+                found[name] = file
+    return found
 
 
 def stamped(version: int | None, code: Code) -> int | str:

@@ -9,8 +9,9 @@ import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 from ..core.errors import InputError
 from ..core.limits import MAX_FILE_BYTES
@@ -49,22 +50,28 @@ def too_large(path: Path) -> InputError:
     return InputError(f"{path} is over the limit of {MAX_FILE_BYTES >> 30} GiB or {MAX_ROWS:,} rows. Split it.")
 
 
-def read_text(path: Path) -> tuple[str, list[str]]:
-    """The suffix that tells the format, and the lines. The file may be gzipped, or the only one of a zip archive."""
-    from bs4.dammit import UnicodeDammit
-
+@contextmanager
+def unpacked(path: Path) -> Iterator[tuple[str, IO[bytes]]]:
+    """The suffix that tells the format, and the bytes. The file may be gzipped, or the only one of a zip archive."""
     name = path.name.lower().removesuffix(".gz")
     with reading(path) as file:
         if name.endswith(".zip"):
-            name, content = _only_member(zipfile.ZipFile(file), path)
-        else:
-            content = file.read(MAX_FILE_BYTES + 1)
-    suffix = name.lower().rpartition(".")[2]
-    rows = content.count(b"$$$$" if suffix in ("sdf", "sd") else b"\n")
-    if len(content) > MAX_FILE_BYTES or rows > MAX_ROWS + 1:
+            name, file = _only_member(zipfile.ZipFile(file), path)
+        yield name.lower().rpartition(".")[2], file
+
+
+def read_lines(file: IO[bytes], path: Path) -> list[str]:
+    """The whole file as text."""
+    content = file.read(MAX_FILE_BYTES + 1)
+    if len(content) > MAX_FILE_BYTES or content.count(b"\n") > MAX_ROWS + 1:
         raise too_large(path)
-    text = UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup if content else ""
-    return suffix, io.StringIO(text, newline=None).readlines()
+    return io.StringIO(_decoded(content), newline=None).readlines()
+
+
+def _decoded(content: bytes) -> str:
+    from bs4.dammit import UnicodeDammit
+
+    return (content and UnicodeDammit(content, user_encodings=["utf-8", "windows-1252"]).unicode_markup) or ""
 
 
 def _sheets_in(archive: zipfile.ZipFile) -> list[str]:
@@ -72,7 +79,7 @@ def _sheets_in(archive: zipfile.ZipFile) -> list[str]:
     return [name for name in names if not Path(name).name.lower().startswith((".", "readme"))]
 
 
-def _only_member(archive: zipfile.ZipFile, path: Path) -> tuple[str, bytes]:
+def _only_member(archive: zipfile.ZipFile, path: Path) -> tuple[str, IO[bytes]]:
     names = _sheets_in(archive)
     if len(names) != 1:
         raise InputError(
@@ -81,7 +88,7 @@ def _only_member(archive: zipfile.ZipFile, path: Path) -> tuple[str, bytes]:
     if archive.getinfo(names[0]).file_size > MAX_FILE_BYTES:
         raise too_large(path)
     try:
-        return names[0], archive.read(names[0])
+        return names[0], archive.open(names[0])
     except RuntimeError as error:  # a password, or a kind of compression that Python lacks
         raise InputError(f"Cannot unpack {path} ({error}). Unpack it yourself.") from None
 
@@ -128,17 +135,36 @@ def smi_rows(lines: list[str]) -> Rows:
         yield number, [cell.strip() for cell in line.split(delimiter, columns - 1)]
 
 
-def sdf_rows(lines: list[str]) -> Rows:
-    """A header, then each record's structure as SMILES, its title and its fields. Records count from 1."""
+def _sdf_records(file: IO[bytes], path: Path) -> Iterator[str]:
+    """One at a time, since their coordinates make such a file many times larger than what is kept of it."""
+    lines: list[bytes] = []
+    size = 0
+    for line in chain(iter(lambda: file.readline(MAX_FILE_BYTES + 1), b""), [b"$$$$"]):
+        if (size := size + len(line)) > MAX_FILE_BYTES:
+            raise too_large(path)
+        if line.startswith(b"$$$$"):
+            yield _decoded(b"".join(lines)).replace("\r\n", "\n")
+            lines = []
+        else:
+            lines.append(line)
+
+
+def sdf_rows(file: IO[bytes], path: Path, atom_orders: dict[int, str]) -> Rows:
+    """A header, then each record's structure as SMILES, its title and its fields. Records count from 1.
+
+    `atom_orders` gets, for each record, a JSON list of the number that each atom of the SMILES has in the record.
+    """
     from rdkit import Chem
 
     records = []
     with rdkit_session():
-        for text in filter(str.strip, re.split(r"^\$\$\$\$.*\n?", "".join(lines), flags=re.MULTILINE)):
+        for number, text in enumerate(filter(str.strip, _sdf_records(file, path)), 1):
             block, end, rest = text.partition("M  END")
-            molecule = Chem.MolFromMolBlock(block + end)
+            molecule, smiles = Chem.MolFromMolBlock(block + end), UNREADABLE_RECORD
+            if molecule is not None and molecule.GetNumAtoms():
+                smiles = Chem.MolToSmiles(molecule, canonical=False)
+                atom_orders[number] = molecule.GetProp("_smilesAtomOutputOrder").replace(",]", "]")
             found = re.findall(r"^>[^<\n]*<(.*)>.*\n((?:.+\n?)*)", rest, re.MULTILINE)
-            smiles = UNREADABLE_RECORD if molecule is None else Chem.MolToSmiles(molecule, canonical=False)
             records.append((smiles, block.partition("\n")[0].strip(), {name: value.strip() for name, value in found}))
     names = list(dict.fromkeys(name for _, _, fields in records for name in fields))
     taken = {name.casefold() for name in names}
@@ -161,12 +187,15 @@ def worksheets(path: Path) -> dict[str, list[list[str]]]:
             book = openpyxl.load_workbook(file, read_only=True, data_only=True)
             for sheet in book.worksheets:
                 sheet.reset_dimensions()  # some programs store wrong ones
-            return {sheet.title: [list(map(_text, row)) for row in sheet.values] for sheet in book.worksheets}
+            return {sheet.title: [list(map(_text, row)) for row in sheet.rows] for sheet in book.worksheets}
         except (KeyError, ValueError, SyntaxError) as error:
             raise InputError(f"Cannot read {path} as an Excel file ({error}). Save it again.") from None
 
 
-def _text(value: Any) -> str:
+def _text(cell: Any) -> str:
+    value = cell.value
+    if isinstance(value, int | float) and re.search(r'(?<!["\\])%', cell.number_format or ""):
+        return f"{100 * value:.12g}%"  # Excel stores 2% as 0.02
     if isinstance(value, date):
         return value.isoformat().removesuffix("T00:00:00")
     return "" if value is None else str(value).strip()

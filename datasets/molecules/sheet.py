@@ -44,6 +44,7 @@ class Sheet:
     lines: list[int]  # where each row starts in the file, or an SDF record's number
     smiles_column: str
     units: dict[str, str] = field(default_factory=dict)  # by column, where a row below the header gives them
+    atom_orders: dict[int, str] = field(default_factory=dict)  # by SDF record; see `formats.sdf_rows`
 
     @property
     def smiles(self) -> list[str]:
@@ -81,13 +82,17 @@ def read_sheet(path: Path, smiles_column: str | None = None, worksheet: str | No
         return _read_excel(path, smiles_column, worksheet)
     if worksheet:
         raise InputError(f"{path} is not an Excel file, so --worksheet does not apply. Remove it.")
-    suffix, lines = formats.read_text(path)
-    if suffix not in ("sdf", "sd", "smi", "smiles"):
-        with formats.cells_of_any_size():
-            return _read_delimited(path, lines, smiles_column)
-    rows = formats.sdf_rows(lines) if suffix.startswith("sd") else formats.smi_rows(lines)
-    header = next(rows)[1]
-    return _sheet(path, header, smiles_column or header[0], rows)
+    with formats.unpacked(path) as (suffix, file), formats.cells_of_any_size():
+        atom_orders: dict[int, str] = {}
+        if suffix in ("sdf", "sd"):
+            rows = formats.sdf_rows(file, path, atom_orders)
+        elif suffix in ("smi", "smiles"):
+            rows = formats.smi_rows(formats.read_lines(file, path))
+        else:
+            return _read_delimited(path, formats.read_lines(file, path), smiles_column)
+        header = next(rows)[1]
+        sheet = _sheet(path, header, smiles_column or header[0], rows)
+    return sheet if smiles_column else replace(sheet, atom_orders=atom_orders)
 
 
 def _read_delimited(path: Path, lines: list[str], wanted: str | None) -> Sheet:

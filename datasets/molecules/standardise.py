@@ -11,6 +11,7 @@ from .features import Molecules, UnreadableError, collect, parse, to_graph
 
 NUMBER = "number_as_written"  # a property of each atom, which survives the changes below
 SALT_METALS = "[Li,Na,K,Rb,Cs,Mg,Ca,Sr,Ba]"  # other metals, as in cisplatin, are part of their molecule
+COMPLEX_METALS = "Pt,Pd,Ru,Rh,Ir,Os,Au,Gd,Tc"  # a complex of these that is written as loose ions stays whole
 # Counter-ions that RDKit's list lacks, and that are larger than some drugs. Of two in one salt, the later stays.
 LARGE_SALTS = {
     "perchlorate": "O~Cl(~O)(~O)~O",
@@ -38,6 +39,9 @@ LARGE_SALTS = {
     "picrate": "Oc1c(cc(cc1[N+](=O)[O-])[N+](=O)[O-])[N+](=O)[O-]",
     "triethylamine": "CCN(CC)CC",
     "dicyclohexylamine": "C1CCC(CC1)NC1CCCCC1",
+    "tetrabutylammonium": "CCCCN(CCCC)(CCCC)CCCC",
+    "diisopropylethylamine": "CCN(C(C)C)C(C)C",
+    "lysine": "NCCCCC(N)C(O)=O",
     "tromethamine": "NC(CO)(CO)CO",
     "meglumine": "CNCC(O)C(O)C(O)C(O)CO",
     "benzoate": "OC(=O)c1ccccc1",
@@ -173,7 +177,7 @@ def _remove_salts(molecule: Any) -> bool:
     tools = _tools()
     if molecule.HasSubstructMatch(tools.salt_bond):
         tools.metals.DisconnectInPlace(molecule)
-    if len(Chem.GetMolFrags(molecule)) == 1:
+    if len(Chem.GetMolFrags(molecule)) == 1 or molecule.HasSubstructMatch(tools.complex_centre):
         return False
     for remover in (tools.known_salts, tools.large_salts):
         # The lists hold some drugs, such as benzoate, whose salts would be left as a bare ion.
@@ -233,7 +237,10 @@ class _Tools:
         self.known_salts = rdMolStandardize.FragmentRemover()
         listing = "\n".join(f"{name}\t{pattern}" for name, pattern in LARGE_SALTS.items())
         self.large_salts = rdMolStandardize.FragmentRemoverFromData(listing)
-        self.largest = rdMolStandardize.LargestFragmentChooser(preferOrganic=True)
+        by_heavy_atoms: Any = rdMolStandardize.CleanupParameters()
+        by_heavy_atoms.preferOrganic = by_heavy_atoms.largestFragmentChooserCountHeavyAtomsOnly = True
+        self.largest = rdMolStandardize.LargestFragmentChooser(by_heavy_atoms)
+        self.complex_centre = Chem.MolFromSmarts(f"[{COMPLEX_METALS};D0]")
         self.groups = rdMolStandardize.Normalizer()
         self.charges = rdMolStandardize.Uncharger()
 

@@ -29,13 +29,14 @@ LABEL_NAMES = (
     "pubchem activity outcome",
     "activity outcome",
 )
-NOT_LABELS = ("id", "mol id", "name", "record title", "smiles field", "split", "")
+NOT_LABELS = re.compile(r"(.* )?(id|cid|sid|name|no\.?|index|cas)|record title|smiles field|split|unnamed: 0|")
 YES = {"1", "+", "true", "t", "yes", "y", "active", "positive", "pos", "toxic"}
 NO = {"0", "-1", "-", "false", "f", "no", "n", "inactive", "not active", "negative", "neg", "non-toxic", "nontoxic"}
 NO_ANSWER = re.compile(
     r"inconclusive|unspecified|undetermined|indeterminate|equivocal|ambiguous|unknown|untested|pending|missing|invalid"
     r"|failed|error|tbd|n\.?[tda]\.?|no data|not (tested|determined|measured|available|done|applicable)|\+/-|±|#.*"
 )
+SERIAL = r"\d|\b([ivx]+|[a-z])$|^\++$"  # names such as class 2, class II and type B are alike on purpose
 LEAST_PER_CLASS = 3
 MOST_NUMBERED_CLASSES = 10  # without being told that the numbers are classes
 
@@ -52,8 +53,10 @@ class Labels:
 
 def label_columns(sheet: Sheet, options: Options) -> tuple[list[str], str]:
     """The columns and, where the user named none, how it was chosen."""
-    used = (sheet.smiles_column, options.split_column, *options.conditions, *NOT_LABELS)
-    others = [name for name in sheet.header if plain(name) not in map(plain, used)]
+    used = (sheet.smiles_column, options.split_column, *options.conditions)
+    others = [
+        name for name in sheet.header if plain(name) not in map(plain, used) and not NOT_LABELS.fullmatch(plain(name))
+    ]
     if options.label_columns == ["all"] and not sheet.find("all") and others:
         return others, ""
     if options.label_columns:
@@ -85,14 +88,16 @@ def read_labels(sheet: Sheet, column: str, options: Options) -> Labels:
 
 
 def _class_names(cells: Sequence[str]) -> list[str | None]:
-    """A dash is an empty cell, except in a column that also has plus signs."""
-    has_signs = any(plain(cell[:LONGEST_CELL]) == "+" for cell in cells)
+    """A dash or "none" is an empty cell, except among words that make it an answer."""
+    words = {plain(cell[:LONGEST_CELL]) for cell in cells}
+    answers = {"-"} if "+" in words else set()
+    if not (words & YES and words & NO) and len(words) <= MOST_NUMBERED_CLASSES:
+        answers.add("none")  # as in none, mild and severe
     names: list[str | None] = []
     for cell in cells:
         name = _class_name(cell[:LONGEST_CELL])
-        is_sign = has_signs and name == "-"
         is_void = is_empty(cell) or NO_ANSWER.fullmatch(name) or len(cell) > LONGEST_CELL
-        names.append(None if is_void and not is_sign else name)
+        names.append(None if is_void and name not in answers else name)
     return names
 
 
@@ -133,7 +138,7 @@ def _are_measurements(sheet: Sheet, column: str, counts: Counter[str], options: 
 
 
 def _measured(sheet: Sheet, column: str, options: Options) -> Labels:
-    read = read_measurements(sheet, column, options.unit)
+    read = read_measurements(sheet, column, options)
     values = [float(each.value) if each and each.relation == "=" else None for each in read.values]
     _require_numbers(sheet, column, read.values)
     rule = f"as a measurement in {read.unit}" if read.unit else "as a measurement"
@@ -142,7 +147,7 @@ def _measured(sheet: Sheet, column: str, options: Options) -> Labels:
 
 def _by_threshold(sheet: Sheet, column: str, options: Options) -> Labels:
     assert options.threshold is not None
-    read = read_measurements(sheet, column, options.unit)
+    read = read_measurements(sheet, column, options)
     _require_numbers(sheet, column, read.values)
     values = [each.side_of(options.threshold, options.active == "above") if each else None for each in read.values]
     rule = " ".join(filter(None, ["active at", f"{options.threshold:.15g}", read.unit, f"or {options.active}"]))
@@ -170,6 +175,11 @@ def _classes(sheet: Sheet, column: str, names: Sequence[str | None], counts: Cou
     words = sorted(counts.keys() - _strays(counts) - set(numbered))
     has_other_numbers = set(numbered) - YES - NO or {"0", "-1"} <= set(numbered)
     wants_other_words = options.task == "classification" and set(words) - YES - NO
+    if "++" in counts:
+        grades = sorted((name for name in counts if re.fullmatch(r"-|\++", name)), key=lambda name: name.count("+"))
+        return Labels(
+            column, [grades.index(name) if name in grades else None for name in names], tuple(grades), "as grades"
+        )
     is_yes_or_no = (yes and no) or not set(words) - YES - NO
     if is_yes_or_no and not has_other_numbers and not wants_other_words:
         numbers = dict.fromkeys(no, 0) | dict.fromkeys(yes, 1)
@@ -196,7 +206,7 @@ def _classes(sheet: Sheet, column: str, names: Sequence[str | None], counts: Cou
 def _strays(counts: Counter[str]) -> set[str]:
     """The words that are too rare to be a class, or a slip of the pen for a far commoner one."""
     common = counts.most_common(MOST_NUMBERED_CLASSES)
-    words = {name: count for name, count in counts.items() if name not in YES | NO and not re.search(r"\d", name)}
+    words = {name: count for name, count in counts.items() if name not in YES | NO and not re.search(SERIAL, name)}
     return {
         name
         for name, count in words.items()

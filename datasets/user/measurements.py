@@ -12,21 +12,16 @@ from decimal import Decimal
 from unicodedata import normalize
 
 from ..core.errors import InputError
-from ..molecules.sheet import Sheet, plain
+from ..molecules.sheet import Sheet, is_empty, plain
+from .companions import POTENCY, is_logarithm, relation_column, relation_in, type_column, unit_column
+from .options import Options
 from .units import factor, known_unit, unit_in_name
 
 NUMBER = r"[-+]?(?:\d(?:[.,' ]?\d)*\.?|[.,]\d+)(?:[eE][-+]?\d{1,3})?"
 CELL = re.compile(rf"(?P<relation>[<>=~≤≥≈]*) ?(?P<number>{NUMBER})(?: ?(?:±|\+/-) ?{NUMBER})? ?(?P<unit>\S*)")
 LONGEST_CELL = 100
-RELATIONS = {"": "=", "=": "=", "==": "=", "~": "=", "≈": "=", "<": "<", "<<": "<", ">": ">", ">>": ">"}
-RELATIONS |= {"<=": "≤", "≤": "≤", ">=": "≥", "≥": "≥"}
 REVERSED = {"=": "=", "<": ">", ">": "<", "≤": "≥", "≥": "≤"}
-POTENCY = r"(?:[a-z]{2}\d\d|k[idb]|mic)\b"  # IC50, EC90, Ki, …
-LOGARITHMIC = re.compile(rf"\b(?:p|neg ?log ?)(?:{POTENCY}|chembl|activity)")
-QUANTITY = re.compile(
-    rf"\b(?:p|log ?)?{POTENCY}|\b(?:standard value|pchembl|potency|inhibition|solubility|log ?[pds])\b"
-)
-MAIN_VALUES = ("value", "result", "activity", "measurement")
+QUANTITY = re.compile(r"\b(?:standard value|potency|inhibition|solubility)\b")
 
 
 @dataclass(frozen=True)
@@ -69,8 +64,8 @@ def parts_of(cell: str) -> re.Match[str] | None:
 
 def is_named_like_one(sheet: Sheet, column: str) -> bool:
     """Whether the column's name or unit says that it holds measurements, as IC50 or "Ki (nM)" does."""
-    unit = unit_in_name(column) or known_unit(sheet.units.get(column, ""))
-    return bool(QUANTITY.search(plain(column)) or unit or _beside(sheet, column, "units", "unit"))
+    has_unit = unit_in_name(column) or known_unit(sheet.units.get(column, "")) or unit_column(sheet, column)
+    return bool(has_unit or is_logarithm(column) or POTENCY.search(plain(column)) or QUANTITY.search(plain(column)))
 
 
 def numbers(sheet: Sheet, column: str, texts: Sequence[str | None]) -> list[Decimal | None]:
@@ -79,10 +74,12 @@ def numbers(sheet: Sheet, column: str, texts: Sequence[str | None]) -> list[Deci
     marked = [text for text in texts if text and re.search("[.,]", text)]
     signs = [sign for sign in ".," if all(_fits(text, sign) for text in marked)]
     if not any("," in text for text in marked):
-        signs = ["."]
+        # Beside a bare 250, the zeros of 1.500 suggest thousands: three decimals would have made it 250.000.
+        is_doubtful = any(text.endswith("0") for text in marked) and len(marked) < sum(map(bool, texts))
+        signs = signs if is_doubtful and "," in signs else ["."]
     if len(signs) != 1:
-        position = texts.index(next(text for text in marked if "," in text))
-        raise sheet.error(position, column, "whose comma could mean thousands or decimals. Write numbers like 1234.5.")
+        position = texts.index(next((text for text in marked if "," in text), marked[0]))
+        raise sheet.error(position, column, "whose sign could mean thousands or decimals. Write numbers like 1234.5.")
     thousands = "," if signs == ["."] else "."
     return [
         Decimal(text.replace(thousands, "").replace(",", ".")) if text and _fits(text, signs[0]) else None
@@ -96,69 +93,65 @@ def _fits(text: str, decimal_sign: str) -> bool:
     return bool(re.fullmatch(rf"[-+]?{whole}(?:{point}\d*)?(?:[eE][-+]?\d+)?", text))
 
 
-def read_measurements(sheet: Sheet, column: str, wanted_unit: str | None) -> Measurements:
-    """In `wanted_unit`, or else in the column's most common one."""
+def read_measurements(sheet: Sheet, column: str, options: Options) -> Measurements:
+    """In the options' unit, or else in the column's most common one."""
     matches = [parts_of(cell) for cell in sheet.column(column)]
     amounts = numbers(sheet, column, [match and match["number"] for match in matches])
     relations, about = _relations(sheet, column)
-    unit_column = None if LOGARITHMIC.search(plain(column)) else _beside(sheet, column, "units", "unit")
-    units = sheet.column(unit_column) if unit_column else [""] * len(matches)
-    usual_unit = unit_in_name(column) or known_unit(sheet.units.get(column, "")) or ""
+    with_units = unit_column(sheet, column)
+    units = ["" if is_empty(cell) else cell for cell in sheet.column(with_units)] if with_units else [""] * len(matches)
+    usual_unit = _header_unit(sheet, column)
 
     values: list[Measurement | None] = []
     for match, amount, relation, unit in zip(matches, amounts, relations, units, strict=True):
         if match and match["relation"]:
-            relation = RELATIONS.get(match["relation"])
+            relation = relation_in(match["relation"])
         if match is None or amount is None or relation is None or abs(amount) > 1e30:
             values.append(None)
         else:
             unit = match["unit"] or unit or usual_unit
             values.append(Measurement(amount, relation, known_unit(unit) or unit))
-    kind = _one_kind(sheet, column, values, unit_column)
-    return _in_one_unit(sheet, column, values, wanted_unit, kind + about)
+    kind = _one_kind(sheet, column, values, with_units, options)
+    return _in_one_unit(sheet, column, values, options.unit, kind + about)
 
 
-def _beside(sheet: Sheet, column: str, *endings: str) -> str | None:
-    """The column that qualifies `column`: "Standard Units" for "Standard Value", or "IC50 Qualifier" for "IC50"."""
-    name = re.sub(r" ?[(\[].*", "", plain(column))
-    stem = re.sub(r" ?\bvalue$", "", name)
-    names = [f"{start} {ending}" for start in (plain(column), name, stem) for ending in endings]
-    if name in MAIN_VALUES or QUANTITY.search(name):
-        names += [ending for ending in endings if ending not in ("type", "name")]
-        if LOGARITHMIC.search(name) or not sheet.find("standard value"):
-            names += [f"standard {ending}" for ending in endings]
-    return sheet.find(*names)
+def _header_unit(sheet: Sheet, column: str) -> str:
+    if is_logarithm(column):
+        return ""
+    return unit_in_name(column) or known_unit(sheet.units.get(column, "")) or ""
 
 
 def _relations(sheet: Sheet, column: str) -> tuple[list[str | None], list[str]]:
     """None for one that is not understood."""
-    beside = _beside(sheet, column, "relation", "qualifier", "operator", "modifier")
+    beside, is_reversed = relation_column(sheet, column)
     if beside is None:
         return ["="] * len(sheet.rows), []
-    relations = [RELATIONS.get(cell.strip("'\" ").casefold().replace("none", "")) for cell in sheet.column(beside)]
-    if plain(beside) == "standard relation" and LOGARITHMIC.search(plain(column)) and sheet.find("standard value"):
-        # It speaks of the concentration, and an IC50 above a bound is a pIC50 below it.
+    relations = list(map(relation_in, sheet.column(beside)))
+    if is_reversed:  # an IC50 above a bound is a pIC50 below it
         return [relation and REVERSED[relation] for relation in relations], [f"bounds from {beside}, reversed"]
     return relations, [f"bounds from {beside}"]
 
 
-def _one_kind(sheet: Sheet, column: str, values: Sequence[Measurement | None], unit_column: str | None) -> list[str]:
-    """The type of measurement, if a column gives it. Stops where types, or units that do not convert, are mixed."""
-    type_column = _beside(sheet, column, "type") or sheet.find("activity name" if "activity" in plain(column) else "\0")
-    types = sheet.column(type_column) if type_column else [""] * len(values)
+def _one_kind(
+    sheet: Sheet, column: str, values: Sequence[Measurement | None], with_units: str | None, options: Options
+) -> list[str]:
+    """The type of measurement, if a column gives it. Stops at units that do not convert, and at types not asked for."""
+    with_types = type_column(sheet, column)
+    types = sheet.column(with_types) if with_types else [""] * len(values)
     spelling = {plain(kind): kind for kind in reversed(types)}
     counts = Counter((spelling[plain(kind)], value.unit) for kind, value in zip(types, values, strict=True) if value)
     kinds = {kind for kind, _ in counts}
     units = [unit for _, unit in counts if unit]
-    if len(kinds) <= 1 and all(factor(unit, units[0]) for unit in units):
-        return list(filter(None, kinds))
+    were_chosen = with_types and plain(with_types) in map(plain, options.conditions)
+    if (len(kinds) <= 1 or were_chosen) and all(factor(unit, units[0]) for unit in units):
+        return sorted(filter(None, kinds))
     found = ", ".join(
-        f"{count} {kind or 'values'} in {unit or 'no unit'}" for (kind, unit), count in counts.most_common(12)
+        f"{count} {kind or 'values'} in {unit}".removesuffix(" in ") for (kind, unit), count in counts.most_common(12)
     )
     kind, unit = counts.most_common(1)[0][0]
-    conditions = [f"{type_column}={kind}"] if len(kinds) > 1 else []
-    if unit_column and not all(factor(other, unit) for each, other in counts if each == kind and other):
-        conditions.append(f"{unit_column}={unit}")
+    conditions = [f"{with_types}={kind}"] if len(kinds) > 1 else []
+    if with_units and not all(factor(other, unit) for each, other in counts if each == kind and other):
+        conditions.append(f"{with_units}={unit}")
     remedy = f"Choose one, as with {shlex.join(['--where', *conditions])}" if conditions else "Convert them to one unit"
     raise InputError(
         f"The column {column} of {sheet.path} mixes measurements that cannot be compared: {found}. {remedy}."
@@ -176,7 +169,7 @@ def _in_one_unit(
         raise sheet.error(
             position, column, "but most values have no unit. Give all their unit, or put it in the header."
         )
-    usual = unit_in_name(column) or (counts.most_common(1)[0][0] if counts else "")
+    usual = _header_unit(sheet, column) or (counts.most_common(1)[0][0] if counts else "")
     target = (known_unit(wanted) or wanted) if wanted else usual
     if wanted and not counts:
         raise InputError(f"The column {column} of {sheet.path} names no unit to convert to {wanted}. Remove --unit.")

@@ -55,7 +55,8 @@ def _moment(sheet: Sheet, column: str, position: int, cell: str, day_first: bool
 
 def _require_plain_numbers(sheet: Sheet, column: str, cells: Sequence[str | None]) -> None:
     """In a column of dates, 12.20, 2020.9 and 31122020 look like numbers, but do not sort like them."""
-    if not re.search("date|month|datum", plain(column)):
+    look_like_months = all(re.fullmatch(r"(19|20)\d\d\.(0?[1-9]|1[0-2])", cell) for cell in cells if cell)
+    if not (look_like_months or re.search("date|month|datum", plain(column))):
         return
     for position, cell in enumerate(cells):
         is_year_first = re.fullmatch(r"(19|20)\d\d(\.?(0[1-9]|1[0-2])(\d\d)*)?", cell or "")

@@ -109,6 +109,11 @@ def _task_of(splits: dict[str, GraphSet], name: str | None) -> Task:
 
 
 def _evident_task(values: torch.Tensor, are_floats: bool) -> str:
+    if not are_floats and len(values) and 2 * len(values.unique()) <= values.max():
+        raise InputError(
+            f"The labels y go up to {int(values.max())}, but most numbers below that never occur. "
+            "Number the classes from 0, or give task='regression'."
+        )
     if not are_floats or ((values == 0) | (values == 1)).all():
         return "classification"
     if (values == values.round()).all():

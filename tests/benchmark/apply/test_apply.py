@@ -155,6 +155,7 @@ def respellings(smiles, seed):
     yield from (f"{smiles}.Cl", f"O.O.{smiles}", f"{smiles}.Cc1ccc(S(=O)(=O)[O-])cc1")
     yield f"OC(=O)CC(O)(CC([O-])=O)C(O)=O.{smiles}"
     if smiles.endswith("C(=O)O"):
+        yield f"{smiles}.NCCCCC(N)C(O)=O"
         yield from (f"{smiles[:-1]}[O-].[Na+]", f"{smiles}[K]")
 
 
@@ -251,3 +252,11 @@ def test_regression_and_several_labels(tmp_path, labels, measure, least, columns
         assert run("predict", path, "--out", out, "--method", method, "--to", tmp_path / "p.csv").code == 0
         assert pd.read_csv(tmp_path / "p.csv")[columns].notna().all(axis=None)
         assert run("explain", path, "--out", out, "--method", method, "--to", tmp_path / "x", "--pictures", 1).code == 0
+
+
+def test_explain_numbers_the_atoms_of_an_sdf_as_its_record_does(folder, tmp_path):
+    molecule = Chem.RenumberAtoms(Chem.MolFromSmiles("ClCC1CCC1O"), [4, 0, 6, 2, 5, 1, 3])
+    Chem.MolToMolFile(molecule, str(tmp_path / "new.sdf"))
+    assert run("explain", tmp_path / "new.sdf", "--out", folder / "out", "--to", tmp_path, "--pictures", 0).code == 0
+    bonds = sorted(sorted([bond.GetBeginAtomIdx(), bond.GetEndAtomIdx()]) for bond in molecule.GetBonds())
+    assert pd.read_csv(tmp_path / "weights.csv")[["first", "second"]].to_numpy().tolist() == bonds

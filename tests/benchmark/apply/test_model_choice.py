@@ -77,3 +77,13 @@ def test_damaged_weights_are_refused(tmp_path):
     finished = run("predict", "new.csv", "--method", "fingerprint-rf")
     assert finished.code == 2
     assert "is damaged" in finished.err
+
+
+def test_a_file_of_the_same_name_does_not_answer_for_another(tmp_path):
+    train("above")
+    (tmp_path / "first").mkdir()
+    (tmp_path / "my.csv").rename(tmp_path / "first" / "my.csv")
+    sheet(tmp_path / "my.csv", "smiles,pIC50", "{smiles},{y}.25")
+    train("above")
+    assert run("predict", "new.csv", "--dataset", "first/my.csv").code == 2
+    assert run("predict", "new.csv", "--dataset", "my.csv").code == 0

@@ -1,5 +1,6 @@
 """A score belongs to the code and the data that made it."""
 
+import importlib
 import json
 import os
 import shutil
@@ -182,3 +183,27 @@ def test_a_prediction_that_is_not_finite_fails_the_job(lab):
     assert finished.code == 1
     assert "A prediction is not finite" in finished.err
     assert list(pd.read_csv(lab / "out" / "table1.csv").method) == ["erm"]
+
+
+def test_a_helper_that_was_imported_before_its_edit_is_loaded_again(lab):
+    sys.path.insert(0, str(lab / "library"))
+    importlib.import_module("lab.terms")
+    edit(lab / "library/lab/terms.py", "1.0", "9.0")
+    plugins.load([lab / "plugins" / "mine.py"])
+    assert sys.modules[job_for("mine").model_spec.method.__module__].WEIGHT == 9
+
+
+def test_a_helper_that_no_import_statement_names(lab):
+    by_name = "import importlib; WEIGHT = importlib.import_module('lab.terms').WEIGHT"
+    edit(lab / "plugins" / "mine.py", "from lab.terms import WEIGHT", by_name)
+    train_mine(lab)
+    edit(lab / "library/lab/terms.py", "1.0", "9.0")
+    assert "1 of 2 jobs to train" in train_mine(lab).err
+
+
+def test_a_helper_that_is_found_only_in_training_fails_the_job(lab):
+    (lab / "late").mkdir()
+    (lab / "late" / "late_terms.py").write_text("")
+    late = f"sys.path.append({str(lab / 'late')!r}); import late_terms\n        return {{"
+    edit(lab / "plugins" / "mine.py", "return {", late)
+    assert "Import it at the top of your file" in train_mine(lab).err

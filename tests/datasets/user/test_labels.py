@@ -2,6 +2,7 @@
 
 from pathlib import Path
 
+import openpyxl
 import pytest
 
 from sugarbench.datasets import InputError
@@ -63,6 +64,9 @@ def test_a_stray_word_is_never_a_class(options):
         ("result", ["+", "-", "−"], ("-", "+")),
         ("result", ["1", "0", "-"], ("0", "1")),
         ("result", ["agonist", "antagonist", "neither", "n.d."], ("agonist", "antagonist", "neither")),
+        ("result", ["-", "+", "++"], ("-", "+", "++")),
+        ("result", ["None", "Mild", "Severe"], ("mild", "none", "severe")),
+        ("result", ["Class I"] * 3 + ["Class II", "Class IV"], ("class i", "class ii", "class iv")),
         ("grade", ["1", "2", "3"], ("1", "2", "3")),
         ("IC50_nM", ["1", "2", "3"], ()),
         ("pKi", ["5", "6", "7"], ()),
@@ -90,3 +94,65 @@ def test_a_bindingdb_export(tmp_path):
         '1\tCCO\t"2" isomer\t 12\n2\tCCN\tother\t>10000\tsecond chain\n'
     )
     assert read_labels(read_sheet(tmp_path / "a.tsv"), "Ki (nM)", Options(**BELOW_10000)).values == [1, 0]
+
+
+@pytest.mark.parametrize(
+    "header",
+    [
+        ["IC50_nM", "IC50_qualifier"],
+        ["IC50 (nM)", "Prefix"],
+        ["IC50 (nM)", "IC50 Mod"],
+        ["acvalue", "acqualifier"],
+        ["PubChem Standard Value", "Standard Relation"],
+        ["potency", "anything"],
+    ],
+)
+def test_a_relation_column_is_found_under_any_name(header):
+    assert read(header, ["100|>", "100|=", "20000|>"], **BELOW_10000).values == [None, 1, 0]
+
+
+@pytest.mark.parametrize("relation", ["Relation", "Standard Relation", "IC50 Qualifier"])
+def test_an_ic50s_relation_is_reversed_for_the_pic50(relation):
+    rows = ["7|>|100", "5|>|10000"]
+    assert read(["pIC50", relation, "IC50 (nM)"], rows, threshold=6, active="above").values == [None, 0]
+
+
+def test_a_bare_relation_or_unit_stays_with_the_potency():
+    rows = ["40|>|5|uM", "2.5|=|6|nM", "3|=|7|nM"]
+    assert read(["Solubility", "Relation", "IC50", "Unit of measure"], rows).values == [40, 2.5, 3]
+    assert read(["IC50", "Unit of measure"], ["5|uM", "6|nM", "7|nM"]).values == [5000, 6, 7]
+    with pytest.raises(InputError, match="unclear whether the column Relation belongs to Ki"):
+        read(["Ki", "Relation", "IC50"], ["1.5|>|2"])
+
+
+def test_types_are_pooled_only_on_request():
+    rows, both = ["6.5|IC50", "7.5|Ki"], ["Standard Type=IC50", "Standard Type=Ki"]
+    assert read(["pChEMBL Value", "Standard Type"], rows, where=both).values == [6.5, 7.5]
+    with pytest.raises(InputError, match="1 IC50, 1 Ki"):
+        read(["pChEMBL Value", "Standard Type"], rows)
+
+
+@pytest.mark.parametrize(
+    ("column", "rows", "options", "words"),
+    [
+        ("IC50", ["10.000", "250", "1.500"], {}, "thousands or decimals"),
+        ("log IC50 (nM)", ["2", "2.5"], {"unit": "uM"}, "names no unit"),
+    ],
+)
+def test_doubtful_numbers_stop_the_run(column, rows, options, words):
+    with pytest.raises(InputError, match=words):
+        read([column], rows, **options)
+
+
+def test_an_id_is_no_label():
+    sheet = Sheet(Path("my.csv"), ["Compound ID", "smiles", "CID", "a", "b"], [], [], "smiles")
+    assert label_columns(sheet, Options(label_column="all"))[0] == ["a", "b"]
+
+
+def test_excels_percentages(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["smiles", "Inhibition (%)"], ["C", 0.02], ["CC", "3%"], ["CCC", 4]):
+        book.active.append(row)
+    book.active["B2"].number_format = "0%"
+    book.save(tmp_path / "my.xlsx")
+    assert read_labels(read_sheet(tmp_path / "my.xlsx"), "Inhibition (%)", Options()).values == [2, 3, 4]
