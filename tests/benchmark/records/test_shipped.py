@@ -16,15 +16,18 @@ def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     assert len(used) == len(list(SHIPPED.glob("records/*/*.json"))) > 0
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("*.csv")))
+@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("tables/*.csv")))
 def test_a_shipped_table_is_what_its_records_give(tmp_path, name):
     """If not, run results/rebuild. Pictures differ with Matplotlib's version, so only their presence is checked."""
-    profile = pd.read_csv(SHIPPED / f"{name}.csv").profile[0]
+    profile = pd.read_csv(SHIPPED / "tables" / f"{name}.csv").profile[0]
     run("--table", name, "--profile", profile, "--reuse", "shipped", "--report-only", "--out", tmp_path)
     made = sorted(tmp_path.glob("*.*"))
-    assert [path.name for path in made] == sorted(path.name for path in SHIPPED.glob(f"{name}[.-]*"))
+    shipped = {
+        path.name: path for folder in ("tables", "figures", ".") for path in (SHIPPED / folder).glob(f"{name}[.-]*")
+    }
+    assert [path.name for path in made] == sorted(shipped)
     for path in made:
-        assert path.suffix in (".png", ".pdf") or path.read_bytes() == (SHIPPED / path.name).read_bytes(), path.name
+        assert path.suffix in (".png", ".pdf") or path.read_bytes() == shipped[path.name].read_bytes(), path.name
 
 
 def test_the_results_are_small_and_hold_no_weights():

@@ -1,0 +1,99 @@
+"""Write the tables of numbers in the README and the manual, and each method's settings.
+
+Each stands between a comment that says what it shows and the comment <!-- end -->:
+
+    <!-- scores: table = "table1", rows = ["ERM", "CIGA"], quoted = 1 -->
+    <!-- settings: name = "ciga" -->
+"""
+
+import re
+import tomllib
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from sugarbench.baselines.core.settings import Settings, grids, names, settings_class
+from sugarbench.benchmark import plugins
+from sugarbench.benchmark.planning.job import RowSpec
+from sugarbench.benchmark.records.store import SHIPPED, all_records
+from sugarbench.benchmark.report.tables.quoted import QUOTED
+
+ROOT = Path(__file__).resolve().parents[1]
+BLOCK = re.compile(r"(<!-- (\w+): (.*) -->\n)(?s:.*?)(<!-- end -->)")
+
+
+def scores(
+    table: str, rows: Sequence[str], columns: Sequence[str] = (), measure: str = "test", quoted: Any = None
+) -> str:
+    """Mean ± standard deviation over seeds from a shipped CSV file, and after a slash any quoted mean."""
+    runs = pd.read_csv(ROOT / "results" / "tables" / f"{table}.csv")
+    runs["dataset"] = runs.dataset.str.removesuffix("-clean")
+    quotes = pd.read_csv(QUOTED, dtype={"table": str}).query(f"table == '{quoted}' and measure == '{measure}'")
+    theirs = quotes.set_index(["method", "dataset"])["mean"]
+    columns = columns or list(runs.dataset.unique())
+    lines = []
+    for row in rows:
+        of_row = runs[runs.label == row]
+        cells = [row, str(of_row.seed.nunique())]
+        for column in columns:
+            values = of_row[measure][of_row.dataset == column]
+            quote = theirs.get((of_row.method.iloc[0], column))
+            cell = f"{values.mean():.1f} ± {values.std():.1f}" if len(values) else "–"
+            cells.append(cell if quote is None else f"{cell} / {quote:.1f}")
+        lines.append(cells)
+    return _markdown(["", "Seeds", *columns], lines)
+
+
+def hours(tables: Sequence[str]) -> str:
+    """The processor time of the records behind each table."""
+    seconds = {record.key: record.seconds for _, record in all_records(SHIPPED)}
+    lines = []
+    for table in tables:
+        runs = pd.read_csv(ROOT / "results" / "tables" / f"{table}.csv")
+        keys = set(runs.key)
+        lines.append([table, runs.profile[0], str(len(keys)), f"{sum(seconds[key] for key in keys) / 3600:.1f}"])
+    return _markdown(["Table", "Profile", "Jobs", "Core-hours"], lines)
+
+
+def settings(name: str) -> str:
+    """A method's or pool's own settings, with their defaults and the values that --tune tries."""
+    cls = settings_class(RowSpec.named(name).model_spec.entry.target)
+    common = {entry.name: entry.default for entry in fields(Settings)}
+    presets, lines = getattr(cls, "presets", {}), []
+    for entry in fields(cls):
+        by_kind = [f"{values[entry.name]} on {kind} sets" for kind, values in presets.items() if entry.name in values]
+        if entry.name in names(Settings) and entry.default == common[entry.name] and not by_kind:
+            continue
+        grid = ", ".join(map(str, grids(cls, "other").get(entry.name, ())))
+        lines.append([f"`{entry.name}`", "; ".join([str(entry.default), *by_kind]), grid])
+    return _markdown(["Setting", "Default", "`--tune` tries"], lines)
+
+
+def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    lines = [f"| {' | '.join(cells)} |\n" for cells in (header, *rows)]
+    return "".join([lines[0], f"|{'---|' * len(header)}\n", *lines[1:]])
+
+
+def rebuilt(text: str) -> str:
+    """A page with all its blocks written anew."""
+    writers: dict[str, Any] = {"scores": scores, "hours": hours, "settings": settings}
+
+    def block(match: re.Match[str]) -> str:
+        arguments = tomllib.loads(f"arguments = {{{match[3]}}}")["arguments"]
+        return f"{match[1]}\n{writers[match[2]](**arguments)}\n{match[4]}"
+
+    return BLOCK.sub(block, text)
+
+
+def pages() -> list[Path]:
+    """The README and the manual."""
+    return [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+if __name__ == "__main__":
+    plugins.load()
+    for page in pages():
+        page.write_text(rebuilt(page.read_text(encoding="utf-8")), encoding="utf-8")
