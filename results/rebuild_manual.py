@@ -8,6 +8,7 @@ Each stands between a comment that says what it shows and the comment <!-- end -
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields
 from pathlib import Path
@@ -64,7 +65,11 @@ def settings(name: str) -> str:
     common = {entry.name: entry.default for entry in fields(Settings)}
     presets, lines = getattr(cls, "presets", {}), []
     for entry in fields(cls):
-        by_kind = [f"{values[entry.name]} on {kind} sets" for kind, values in presets.items() if entry.name in values]
+        kinds = defaultdict(list)
+        for kind, values in presets.items():
+            if values.get(entry.name, entry.default) != entry.default:
+                kinds[values[entry.name]].append(kind)
+        by_kind = [f"{value} on {', '.join(among)} sets" for value, among in kinds.items()]
         if entry.name in names(Settings) and entry.default == common[entry.name] and not by_kind:
             continue
         grid = ", ".join(map(str, grids(cls, "other").get(entry.name, ())))

@@ -124,7 +124,9 @@ def choose(
         raise InputError(f"{folder} has no such {wanted} in its last table. {_offer(every)}")
 
     if row_spec:
-        _require_one({candidate.training for candidate in matching}, matching, folder)
+        usable = [each for each in matching if PROCEDURES[each.record.procedure].labels_graphs]
+        _require_one({candidate.training for candidate in usable}, usable, folder)
+        matching = usable or matching  # then rebuilding it says why it cannot predict
         chosen, reason = matching[0], ""
     else:
         _require_one({_scored_on(candidate) for candidate in matching}, matching, folder)

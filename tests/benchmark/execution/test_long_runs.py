@@ -27,7 +27,7 @@ PAUSING = """
 import os, pathlib, time
 from sugarbench.baselines import register
 from sugarbench.baselines.gsat import GSAT
-from sugarbench.benchmark import checkpoints
+from sugarbench.benchmark.training import checkpoints
 
 checkpoints.INTERVAL = 0
 HERE = pathlib.Path(__file__).parent

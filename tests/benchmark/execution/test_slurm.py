@@ -14,7 +14,7 @@ PLUGIN = """
 import os, pathlib, signal, time
 from sugarbench.baselines import register
 from sugarbench.baselines.erm import ERM
-from sugarbench.benchmark import checkpoints
+from sugarbench.benchmark.training import checkpoints
 
 @register("preempted", version=1)
 class Preempted(ERM):

@@ -13,7 +13,7 @@ from sugarbench.benchmark.training.loop import train
 from sugarbench.benchmark.training.procedures.svm import cross_validate
 from sugarbench.datasets import InputError, load_dataset
 
-NEED_CLASSES = {"cal", "ciga", "cigav2", "disc", "fingerprint-rf", "gala", "leci"}  # and LECI environments
+NEED_CLASSES = {"cal", "disc", "gala", "leci"}  # and LECI environments
 
 
 @pytest.fixture(scope="module")
@@ -50,8 +50,8 @@ def test_an_error_is_ranked_lowest_first_and_never_averaged_with_an_accuracy(tmp
     assert "Not run: COLLAB-35" in text and "ESOL," not in text.partition("Not run")[2]
     assert " / 0.88 (" in beside and "– / 67.20" in beside
     for _, record in all_records(tmp_path):
-        best = min if record["metric"] == "rmse" else max
-        assert all(member["val"] == best(member["curve"]) for member in record["members"])
+        best = min if record.metric == "rmse" else max
+        assert all(member["val"] == best(member["curve"]) for member in record.members)
 
     for dataset, columns in (("esol", ["solubility", "predicted_solubility"]), ("clintox", ["approved", "p_approved"])):
         name, to = f"ogbg-mol{dataset}", tmp_path / "new.csv"
@@ -63,7 +63,7 @@ def test_an_error_is_ranked_lowest_first_and_never_averaged_with_an_accuracy(tmp
 
 def test_graces_records_and_plots_its_operations(tmp_path, data_dir):
     table(tmp_path, data_dir, "graces", ["spurious-motif-0.9"], "--methods", "graces", "--set", "width=16")
-    traits = pd.DataFrame(all_records(tmp_path)[0][1]["traits_by_base"])
+    traits = pd.DataFrame(all_records(tmp_path)[0][1].traits_by_base)
     assert list(traits.index) == ["tree", "ladder", "wheel"] and "Layer 2: GAT" in traits
     assert traits.sum(axis=1).tolist() == pytest.approx([2, 2, 2])
     assert (tmp_path / "graces-by-base.png").stat().st_size > 10_000
@@ -108,7 +108,7 @@ def test_dida(tmp_path, data_dir):
         ("erm", "tu-mutag-svm", "Use idgcl"),
         ("idgcl+ens", "tu-mutag-svm", "one model"),
         ("erm", "tu-mutagen", "Did you mean 'tu-mutag'"),
-        ("ciga", "factors", "one class per graph"),
+        ("gala", "factors", "one class per graph"),
     ],
 )
 def test_a_method_that_does_not_fit_the_data_is_refused(tmp_path, method, dataset, words):
