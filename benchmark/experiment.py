@@ -13,7 +13,7 @@ from ..datasets import InputError
 from ..datasets.storage.files import require_writable
 from . import plugins
 from .apply import examples
-from .apply.choice import remember_table
+from .apply.candidates import remember_table
 from .execution.hardware import default_workers, find_devices
 from .execution.one_job import Context, JobRequest
 from .execution.scheduler import Scheduler

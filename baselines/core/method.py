@@ -1,4 +1,4 @@
-"""What a method is: a network, and a loss on its output. The runner does everything else."""
+"""What a method is: a network, and a loss on its output. sugarbench does everything else."""
 
 from __future__ import annotations
 
@@ -49,7 +49,7 @@ class Progress:
 
 
 class Trainable(nn.Module):
-    """What the registry and the runner know of every method, of graphs or of links."""
+    """What the registry and the training loop know of every method, of graphs or of links."""
 
     procedures: ClassVar[tuple[ProcedureName, ...]] = ("splits",)  # those of data sets that it can follow
     inputs: ClassVar[tuple[str, ...]] = ()  # fields that it reads beyond a graph's structure and features
@@ -62,7 +62,7 @@ class Trainable(nn.Module):
 
     @classmethod
     def reads_environments(cls) -> bool:
-        """Whether it uses the runner's `batch.env`, so that a caption must say what that holds."""
+        """Whether it uses the `batch.env` that it is given, so that a caption must say what that holds."""
         functions = [member for owner in cls.__mro__ for member in vars(owner).values() if inspect.isfunction(member)]
         return any("env" in inspect.unwrap(function).__code__.co_names for function in functions)
 

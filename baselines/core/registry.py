@@ -22,7 +22,7 @@ class Entry:
 
     kind: Kind
     name: str
-    target: Any  # a class, a read-out's function, or a row's "TRAINER+READOUT"
+    target: Any  # a class, a read-out's function, or a row's "POOL+READOUT"
     label: str
     declared_version: int | None
     code: Code  # as it was when the entry was made
@@ -84,7 +84,7 @@ def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
 
 
 def register_row(name: str, meaning: str, label: str) -> None:
-    """Give "TRAINER+READOUT" a name of its own."""
+    """Give "POOL+READOUT" a name of its own."""
     _add(Entry("row", _checked(name), meaning, label, 0, {}))
 
 

@@ -1,1 +1,1 @@
-"""Methods that predict a changing graph's next links. They have a trainer of their own, and join no graph table."""
+"""Methods that predict a changing graph's next links. They have a procedure of their own, and join no graph table."""

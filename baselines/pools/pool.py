@@ -36,7 +36,7 @@ class JointStep:
 class Pool:
     """Members start as copies of one model, and the sum of their losses and the pool's own is minimised.
 
-    Required: `member`. Every hook is optional, and may draw from PyTorch's generator, which the runner has seeded.
+    Required: `member`. Every hook is optional, and may draw from PyTorch's generator, which is already seeded.
     """
 
     settings: PoolSettings

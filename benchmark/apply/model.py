@@ -28,7 +28,8 @@ from ..records.record import Record
 from ..records.store import find_reusable
 from ..records.tensor_files import load
 from ..scoring.evaluation import BATCH_SIZE, require_finite
-from .choice import choose, label_rule
+from .candidates import label_rule
+from .choice import choose
 
 log = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from ...datasets import InputError
 from ...datasets.storage.files import require_writable, write_csv
 from ...datasets.text.vectors import bert_on
 from .. import plugins
-from ..apply.choice import candidates, listing
+from ..apply.candidates import candidates, listing
 from ..apply.explain import weight_rows
 from ..apply.inputs import Inputs, read_inputs
 from ..apply.model import Model, load_model

@@ -15,14 +15,14 @@ from ...datasets import DataRequest, Dataset, InputError, Source
 from ...datasets.core.code_hash import ROOT, Code, code_from, stamped
 from ...datasets.storage.files import digest
 
-# Raise this with any change to the runner, the layers or the kernels that changes results beyond rounding.
+# Raise this with any change to the training loop, the layers or the kernels that changes results beyond rounding.
 PROTOCOL = 1
 SINGLE = "model"  # the one read-out of a single model
 MEAN_MEMBER = "member"  # not a predictor, but the mean of the members' own scores
 
 
 @cache
-def runner_code() -> Code:
+def training_code() -> Code:
     """The files that train and score every job, as far as they have been edited."""
     return code_from(ROOT / "benchmark" / "training" / "procedures" / "__init__.py")
 
@@ -160,7 +160,7 @@ class Job:
     @property
     def code(self) -> Code:
         """The user's files, and those of ours that were edited."""
-        return runner_code() | {file: stamp for entry in self.parts for file, stamp in entry.code.items()}
+        return training_code() | {file: stamp for entry in self.parts for file, stamp in entry.code.items()}
 
     @property
     def caps(self) -> tuple[int, int]:
@@ -176,7 +176,7 @@ class Job:
         """All that changes the result, and nothing else."""
         values = (self.settings, self.pool_settings)
         return {
-            "protocol": stamped(PROTOCOL, runner_code()),
+            "protocol": stamped(PROTOCOL, training_code()),
             "trainer": self.model_spec.name,
             "versions": self.model_spec.versions(self.settings.get("layer")),
             "settings": [

@@ -101,8 +101,8 @@ def environments(job: Job, data: Dataset) -> Tensor:
 class Training:
     """A team and its optimiser. Every epoch seeds itself, so it depends on earlier ones only through their state."""
 
-    def __init__(self, setup: TrainingData, team: Team, epochs: int, stage: str) -> None:
-        self.setup, self.team, self.epochs, self.stage = setup, team, epochs, stage
+    def __init__(self, training_data: TrainingData, team: Team, epochs: int, stage: str) -> None:
+        self.training_data, self.team, self.epochs, self.stage = training_data, team, epochs, stage
         self.settings = settings = team.members[0].settings
         self.rates: Rates = team.pool.rates() if team.pool else [(settings.lr, settings.weight_decay)]
         self.optimizer = make_optimizer(team, self.rates)
@@ -114,11 +114,11 @@ class Training:
     def steps(self, epoch: int) -> Iterator[Tensor]:
         """Train for one epoch, yielding the loss of each step."""
         team, size = self.team, self.settings.batch_size
-        torch.manual_seed(self.setup.job.stream(self.stage, epoch))
+        torch.manual_seed(self.training_data.job.stream(self.stage, epoch))
         self._freeze(epoch)
         shared = team.pool is None or team.pool.shares_batches
         streams = [0 if shared else member for member in range(len(team.members))]
-        orders = np.stack([self.setup.order(len(team.train), self.stage, epoch, stream) for stream in streams])
+        orders = np.stack([self.training_data.order(len(team.train), self.stage, epoch, stream) for stream in streams])
         steps = math.ceil(len(team.train) / size)
         for step in range(steps):
             progress = Progress(epoch, self.epochs, epoch * steps + step, self.epochs * steps)
@@ -148,7 +148,7 @@ class Training:
 
     def validate(self) -> list[float]:
         """Each member's validation score."""
-        return [self.setup.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
+        return [self.training_data.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
 
     def thaw(self) -> None:
         """Let the parameters move again that the method froze for the last epoch."""
@@ -189,14 +189,14 @@ def weights_of(model: nn.Module) -> dict[str, Tensor]:
 
 
 def train(
-    setup: TrainingData, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None
+    training_data: TrainingData, on_epoch: Callable[[float], None] = lambda share: None, stem: Path | None = None
 ) -> Trained:
     """Each member keeps its epoch with the best validation score, the earliest on a tie.
 
     With a `stem`, checkpoints are saved under that name, and training resumes from them.
     """
-    checkpoints = Checkpoints(stem, setup.device)
-    training = setup.start(checkpoints)
+    checkpoints = Checkpoints(stem, training_data.device)
+    training = training_data.start(checkpoints)
     members = training.team.members
     best: dict[str, Any] = {
         "members": [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates],
@@ -204,7 +204,7 @@ def train(
     }
     for epoch in training.remaining_epochs(checkpoints, "main", best):
         for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
-            if is_best(history, score, members[index], setup.problem.task, training.epochs):
+            if is_best(history, score, members[index], training_data.problem.task, training.epochs):
                 best["weights"][index] = weights_of(members[index])
         on_epoch((epoch + 1) / training.epochs)
     return Trained(best["weights"], best["members"], checkpoints.seconds)

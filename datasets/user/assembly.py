@@ -1,8 +1,7 @@
-"""From a sheet's rows to a data set: labels, molecules, duplicates and the split, with an account of every row."""
+"""From a sheet's rows to a data set: labels, molecules, duplicates and the split."""
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -10,23 +9,28 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ..core.dataset import Dataset, Origin
-from ..core.errors import InputError, counted
+from ..core.dataset import Dataset
+from ..core.errors import InputError
 from ..core.graphs import GraphSet
 from ..core.splits import divide, groups_of
 from ..core.tasks import Classification, MultiLabel, Regression, Task
-from ..molecules.features import MAX_LENGTH, left_out, parse, scaffold
-from ..molecules.sheet import Sheet, is_empty, plain, shown
+from ..molecules.features import left_out, parse, scaffold
+from ..molecules.sheet import Sheet, plain, shown
 from ..molecules.standardise import Standard, read_molecules, standardise, without_stereo
+from .account import (
+    cautions_about,
+    cells_without_label,
+    label_rule,
+    merged_rows,
+    origins,
+    standardised_rows,
+    why_no_label,
+)
 from .duplicates import conflicting, merged_labels
 from .labels import Labels, label_columns, read_labels
-from .measurements import parts_of
 from .options import Options
 from .splitting import Entry, keys_in_column, on_both_sides, sides
 from .units import known_unit
-
-TARGET_COLUMNS = ("target chembl id", "target name", "target")
-WIDE_RANGE = 1000  # the ratio of largest to smallest, past which a few measurements rule the error
 
 
 def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | None = None) -> Dataset:
@@ -68,12 +72,12 @@ def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | No
 
     notes = (
         *left_out(sheet.path.name, {f"row {sheet.lines[row]}": unusable[row] for row in sorted(unusable)}),
-        *_cells_without_label(sheet, labels, unusable),
-        *_standardised(sheet, changes),
-        *_merged(sheet, groups),
+        *cells_without_label(sheet, labels, unusable),
+        *standardised_rows(sheet, changes),
+        *merged_rows(sheet, groups),
         *split_notes,
         *on_both_sides(entries, names, sheet),
-        *_cautions(sheet, labels, y),
+        *cautions_about(sheet, labels, y),
     )
     return Dataset(
         splits=divide(graphs, group_sides),
@@ -82,8 +86,8 @@ def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | No
         environment="domain" if rule == "domain" else None,
         notes=notes,
         classes=labels[0].classes if isinstance(task, Classification) else tuple(columns),
-        label_rule=_label_rule(labels, y, choice, options, f"{len(chosen)} of {len(whole.rows)} rows"),
-        origins=_origins(whole, sheet, labels, groups, group_sides, unusable),
+        label_rule=label_rule(labels, y, choice, options, f"{len(chosen)} of {len(whole.rows)} rows"),
+        origins=origins(whole, sheet, labels, groups, group_sides, unusable),
         standardised=options.standardise,
     )
 
@@ -122,14 +126,8 @@ def _without_label_or_key(sheet: Sheet, labels: Sequence[Labels], keys: Sequence
         elif len(labels) > 1 and all(value is None for value in values):
             unusable[position] = "it has none of the labels"
         elif values == (None,):
-            unusable[position] = f"{labels[0].column} is {shown(cells[position])}, {_why_no_label(cells[position])}"
+            unusable[position] = f"{labels[0].column} is {shown(cells[position])}, {why_no_label(cells[position])}"
     return unusable
-
-
-def _why_no_label(cell: str) -> str:
-    if parts_of(cell):
-        return "a bound, or a value without its unit, that settles no label"
-    return "which is neither a class nor a number" if cell else "an empty cell"
 
 
 def _entries(
@@ -172,92 +170,3 @@ def _task(labels: Sequence[Labels], train_y: Tensor) -> Task:
     if len(labels) > 1:
         return MultiLabel(len(labels))
     return Classification(classes, "roc-auc" if classes == 2 else "accuracy")
-
-
-def _label_rule(labels: Sequence[Labels], y: Tensor, choice: str, options: Options, share: str) -> str:
-    parts = []
-    for each, values in zip(labels, y.T, strict=True):
-        known = values[~values.isnan()]
-        counts = ", ".join(f"{int((known == k).sum())} {_class_in_words(name)}" for k, name in enumerate(each.classes))
-        if not each.classes and len(known):
-            counts = f"{len(known)} values from {known.min():.4g} to {known.max():.4g}"
-        parts.append(f"column {each.column}{f' ({choice})' if choice else ''}, {each.rule}: {counts or 'no values'}")
-    if options.conditions:
-        conditions = " and ".join(f"{name} is {' or '.join(values)}" for name, values in options.conditions.items())
-        parts.append(f"from the {share} where {conditions}")
-    return "; ".join(parts)
-
-
-def _class_in_words(name: str) -> str:
-    return name if name[0].isalpha() else f"of class {name}"
-
-
-def _listing(summary: str, sheet: Sheet, remarks: dict[int, str]) -> tuple[str, ...]:
-    lines = "".join(f"\n  row {sheet.lines[position]}: {remarks[position]}" for position in sorted(remarks))
-    return (f"{summary}:{lines}",) if remarks else ()
-
-
-def _cells_without_label(sheet: Sheet, labels: Sequence[Labels], unusable: dict[int, str]) -> tuple[str, ...]:
-    """With several labels, a row stays although one of its cells is of no use."""
-    remarks: dict[int, str] = {}
-    for each in labels:
-        for position, (cell, value) in enumerate(zip(sheet.column(each.column), each.values, strict=True)):
-            if value is None and not is_empty(cell) and position not in unusable:
-                remarks[position] = f"{each.column} is {shown(cell)}, {_why_no_label(cell)}"
-    return _listing(f"In {len(remarks)} rows of {sheet.path.name}, a label counts as missing", sheet, remarks)
-
-
-def _standardised(sheet: Sheet, changes: dict[int, str]) -> tuple[str, ...]:
-    count = counted(len(changes), "molecule")
-    return _listing(f"{count} of {sheet.path.name} standardised", sheet, changes)
-
-
-def _merged(sheet: Sheet, groups: Sequence[Sequence[Entry]]) -> tuple[str, ...]:
-    remarks = {
-        entry.position: f"merged with row {sheet.lines[first.position]}" for first, *rest in groups for entry in rest
-    }
-    return _listing(f"{counted(len(remarks), 'duplicate')} in {sheet.path.name} merged", sheet, remarks)
-
-
-def _cautions(sheet: Sheet, labels: Sequence[Labels], y: Tensor) -> list[str]:
-    cautions = []
-    if (column := sheet.find(*TARGET_COLUMNS)) and column not in [each.column for each in labels]:
-        targets = {plain(cell) for cell in sheet.column(column)} - {""}
-        if len(targets) > 1:
-            cautions.append(f"{sheet.path.name} mixes {len(targets)} values of {column}; --where chooses one")
-    for each, values in zip(labels, y.T, strict=True):
-        known = values[~values.isnan()]
-        if not each.classes and len(known) and 0 < WIDE_RANGE * known.min() <= known.max():
-            cautions.append(
-                f"The largest values of {each.column} rule the error; its logarithm is usually the better label"
-            )
-    return cautions
-
-
-def _origins(
-    whole: Sheet,
-    sheet: Sheet,
-    labels: Sequence[Labels],
-    groups: Sequence[Sequence[Entry]],
-    group_sides: Sequence[str],
-    unusable: dict[int, str],
-) -> tuple[Origin, ...]:
-    origins = {
-        line: Origin(line, smiles[:MAX_LENGTH], remark="not chosen by --where")
-        for line, smiles in zip(whole.lines, whole.smiles, strict=True)
-    }
-    for position, reason in unusable.items():
-        origins[sheet.lines[position]] = origins[sheet.lines[position]]._replace(remark=reason)
-    for group, side in zip(groups, group_sides, strict=True):
-        first = sheet.lines[group[0].position]
-        texts = tuple(_label_in_words(each, value) for each, value in zip(labels, merged_labels(group), strict=True))
-        for line in (sheet.lines[entry.position] for entry in group):
-            remark = "" if line == first else f"merged with row {first}"
-            origins[line] = Origin(line, origins[line].smiles, side, texts, first, remark)
-    return tuple(origins.values())
-
-
-def _label_in_words(labels: Labels, value: float) -> str:
-    if math.isnan(value):
-        return ""
-    return labels.classes[int(value)] if labels.classes else f"{value:.15g}"

@@ -67,18 +67,18 @@ class Untouchable(dict):
 def test_training_sees_no_test_split_and_no_ground_truth(name):
     data, job = contracts.with_fingerprints(load_dataset("spmotif-0.9").capped(48, 12)), setup_for(name, epochs=1).job
     vars(data)["splits"] = Untouchable(data.splits)
-    setup, inputs = TrainingData(job, data, "cpu"), job.model_spec.method.inputs
-    train(setup)
-    assert set(setup.train.fields) == {"x", "edge_index", "y", "env", *inputs}
-    assert set(setup.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
+    training_data, inputs = TrainingData(job, data, "cpu"), job.model_spec.method.inputs
+    train(training_data)
+    assert set(training_data.train.fields) == {"x", "edge_index", "y", "env", *inputs}
+    assert set(training_data.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
 
 
 def test_no_method_is_erm_in_disguise():
     def predictions(name):
-        setup = setup_for(name)
-        model = setup.new_model()
-        model.load_state_dict(train(setup).weights[0])
-        return setup.val.predict(Member(0, model)).values
+        training_data = setup_for(name)
+        model = training_data.new_model()
+        model.load_state_dict(train(training_data).weights[0])
+        return training_data.val.predict(Member(0, model)).values
 
     erm = predictions("erm")
     assert [name for name in METHODS if torch.allclose(predictions(name), erm, atol=1e-6)] == ["erm"]
@@ -92,7 +92,7 @@ def pin(name):
         out = training.team.members[0].apply_to(training.team.train)
         return {
             "key": job_for(name).key,
-            "loss": float(training.setup.problem.task.loss(out.logits, training.team.train.y)),
+            "loss": float(training.training_data.problem.task.loss(out.logits, training.team.train.y)),
         }
     return {"key": job_for(name).key, "loss": float(list(training.steps(1))[4])}
 
@@ -115,8 +115,8 @@ def molecule_pins():
         name: float(list(setup_for(name, data, **settings).start().steps(1))[4])
         for name in ("erm", "ciga", "gsat", "sugar")
     }
-    setup = setup_for("sugar", data, epochs=1, **settings)
-    members = tuple(Member(index, model) for index, model in enumerate(setup.start().team.members))
+    training_data = setup_for("sugar", data, epochs=1, **settings)
+    members = tuple(Member(index, model) for index, model in enumerate(training_data.start().team.members))
     for member in members:
         torch.manual_seed(member.index)
         for parameter in member.model.parameters():

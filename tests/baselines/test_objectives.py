@@ -40,8 +40,8 @@ def environments(*ids, least=2):
 
 
 def stepped(name, progress=LATE, **settings):
-    setup = setup_for(name, **settings)
-    model, batch = setup.new_model(), setup.train.batch(range(16))
+    training_data = setup_for(name, **settings)
+    model, batch = training_data.new_model(), training_data.train.batch(range(16))
     out = model(batch)
     return model, batch, out, model.loss(out, batch, progress)
 
@@ -143,11 +143,11 @@ def test_gala():
 
 
 def test_gala_repeats_the_graphs_that_its_assistant_gets_wrong():
-    setup = setup_for("gala", upsample=3)
+    training_data = setup_for("gala", upsample=3)
     assistants = []
-    prepared = setup.new_model().prepare(setup.train, lambda model, epochs: assistants.append(model))
-    wrong = int((assistants[0].apply_to(setup.train).logits.argmax(1) != setup.train.y).sum())
-    assert len(prepared) == len(setup.train) + 2 * wrong > len(setup.train)
+    prepared = training_data.new_model().prepare(training_data.train, lambda model, epochs: assistants.append(model))
+    wrong = int((assistants[0].apply_to(training_data.train).logits.argmax(1) != training_data.train.y).sum())
+    assert len(prepared) == len(training_data.train) + 2 * wrong > len(training_data.train)
     assert prepared.fields["group"].unique().tolist() == [0, 1, 2]
 
 

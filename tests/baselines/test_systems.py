@@ -130,9 +130,9 @@ def channels_of(training):
 
 
 def test_pretraining_ignores_the_labels_and_its_result_stays_frozen():
-    setup, shuffled = setup_for("idgcl"), setup_for("idgcl")
-    shuffled.train = shuffled.train.with_fields(y=setup.train.y[torch.randperm(len(setup.train))])
-    training = setup.start()
+    training_data, shuffled = setup_for("idgcl"), setup_for("idgcl")
+    shuffled.train = shuffled.train.with_fields(y=training_data.train.y[torch.randperm(len(training_data.train))])
+    training = training_data.start()
     pretrained, head = channels_of(training), training.team.members[0].head[1].weight.clone()
     training.run_epoch(0)
     assert torch.equal(pretrained, channels_of(shuffled.start()))

@@ -23,19 +23,19 @@ DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor 
 class Scorer:
     """A job's trained members, and the splits that their read-outs are chosen and scored on."""
 
-    def __init__(self, setup: TrainingData, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
-        self.setup, self.task, self.classes = setup, data.task, data.class_names
-        job = setup.job
-        self.members = tuple(Member(index, setup.new_model()) for index in range(len(weights)))
+    def __init__(self, training_data: TrainingData, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
+        self.training_data, self.task, self.classes = training_data, data.task, data.class_names
+        job = training_data.job
+        self.members = tuple(Member(index, training_data.new_model()) for index in range(len(weights)))
         for member, state in zip(self.members, weights, strict=True):
             member.model.load_state_dict(state)
         self.tests = {
-            name: EvaluationSet(graphs, data.task, setup.device, job.model_spec.method.inputs)
+            name: EvaluationSet(graphs, data.task, training_data.device, job.model_spec.method.inputs)
             for name, graphs in data.tests.items()
         }
         ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
         self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
-        self.on_validation = cache(lambda predictor: setup.val.predict(predictor).values)
+        self.on_validation = cache(lambda predictor: training_data.val.predict(predictor).values)
         self.validate = cache(lambda predictor: data.task.score(self.on_validation(predictor), data.val.y))
         self.assess = cache(self._assess)
         self.data = data
@@ -48,7 +48,7 @@ class Scorer:
 
     def read_all(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Tensor]]]:
         """By read-out: what the record holds, and the predictions for each test split."""
-        job = self.setup.job
+        job = self.training_data.job
         results: dict[str, dict[str, Any]] = {}
         predictions = {}
         if not job.model_spec.pooled:
@@ -69,7 +69,7 @@ class Scorer:
     @torch.no_grad()
     def traits_by_base(self) -> dict[str, dict[str, float]]:
         """The mean of a single model's traits over the test graphs of each group that the data set declares."""
-        job, fields = self.setup.job, self.data.test.fields
+        job, fields = self.training_data.job, self.data.test.fields
         groups = {
             name: among
             for field, names in job.source.groups.items()
@@ -87,7 +87,7 @@ class Scorer:
 
     def for_predicting(self) -> dict[str, Any]:
         """What, with the weights, rebuilds every read-out without the data. Call it after `read_all`."""
-        job, problem = self.setup.job, asdict(self.setup.problem)
+        job, problem = self.training_data.job, asdict(self.training_data.problem)
         task = type(self.task).__name__, problem.pop("task")
         return {
             "settings": job.settings,
@@ -100,15 +100,19 @@ class Scorer:
         }
 
     def _choose(self, name: str, read: Callable[[TrainedPool], Predictor]) -> Predictor:
-        setup, merits = self.setup, []
-        order = setup.order(len(setup.train), "statistics")
+        training_data, merits = self.training_data, []
+        order = training_data.order(len(training_data.train), "statistics")
 
         def merit(predictor: Predictor) -> float:
             merits.append(self.task.merit(self.validate(predictor)))
             return merits[-1]
 
         chosen = read(
-            TrainedPool(self.members, merit, lambda: setup.train.batches(setup.job.settings["batch_size"], order))
+            TrainedPool(
+                self.members,
+                merit,
+                lambda: training_data.train.batches(training_data.job.settings["batch_size"], order),
+            )
         )
         averaged = (
             chosen.averaged.model.state_dict() if isinstance(chosen, Average) and len(chosen.members) > 1 else None

@@ -24,9 +24,9 @@ PENALTIES = [10.0**power for power in range(-3, 4)]
 
 def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
     """Only the method's `prepare` runs, and every label that it sees is 0."""
-    setup, checkpoints = TrainingData(job, data, device), Checkpoints(stem, device)
-    setup.train = setup.train.with_fields(y=torch.zeros_like(setup.train.y))
-    (model,) = setup.start(checkpoints).team.members
+    training_data, checkpoints = TrainingData(job, data, device), Checkpoints(stem, device)
+    training_data.train = training_data.train.with_fields(y=torch.zeros_like(training_data.train.y))
+    (model,) = training_data.start(checkpoints).team.members
     return Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds)
 
 

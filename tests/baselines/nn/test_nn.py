@@ -101,9 +101,9 @@ def test_our_models_are_the_plain_pyg_ones(method, layer, pooling, edge_features
     if edge_features:
         train = data.train.with_fields(edge_attr=torch.randn(data.train.edge_counts.sum(), edge_features))
         data = replace(data, splits=data.splits | {"train": train})
-    setup = setup_for(method, data, layer=layer, pooling=pooling, ratio=0.5)
-    ours = setup.new_model().to(dtype)
-    batch = setup.train.batch(range(6)).apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
+    training_data = setup_for(method, data, layer=layer, pooling=pooling, ratio=0.5)
+    ours = training_data.new_model().to(dtype)
+    batch = training_data.train.batch(range(6)).apply(lambda t: t.to(dtype) if t.is_floating_point() else t)
     plain, picks = PLAIN[method](ours.settings, ours.problem).to(dtype), counterparts(ours)
     for parameter, pick in zip(plain.parameters(), picks, strict=True):
         parameter.data = pick(dict(ours.named_parameters())).detach().clone()

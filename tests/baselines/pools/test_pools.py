@@ -24,15 +24,15 @@ def flat(model):
     return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
 
 
-def both_teams(setup):
+def both_teams(training_data):
     """A loop team and a stacked one, with the same three different members and the same sampler draws."""
-    members = [setup.new_model() for _ in range(3)]
+    members = [training_data.new_model() for _ in range(3)]
     for parameter in (parameter for member in members for parameter in member.parameters()):
         parameter.data += 0.05 * torch.randn_like(parameter)
     teams = []
     for kind in (Team, StackedTeam):
         torch.manual_seed(1)
-        teams.append(kind(copy.deepcopy(members), setup.train, setup.new_pool()))
+        teams.append(kind(copy.deepcopy(members), training_data.train, training_data.new_pool()))
     return teams
 
 
@@ -136,9 +136,11 @@ def test_scores_are_scaled_over_the_edges_that_a_member_has():
 
 
 def test_diversity_keeps_its_meaning_in_a_small_pool():
-    setup = setup_for("sugar", members=2, beta=2)
-    step = JointStep(setup.train.batch([0]), torch.tensor([[1.0, 0, 1], [1, 1, 0]]), torch.ones(2, 3, dtype=torch.bool))
-    assert setup.new_pool().loss(step)["diversity"] == pytest.approx(2 * 9 * 0.64, rel=1e-4)
+    training_data = setup_for("sugar", members=2, beta=2)
+    step = JointStep(
+        training_data.train.batch([0]), torch.tensor([[1.0, 0, 1], [1, 1, 0]]), torch.ones(2, 3, dtype=torch.bool)
+    )
+    assert training_data.new_pool().loss(step)["diversity"] == pytest.approx(2 * 9 * 0.64, rel=1e-4)
 
 
 def test_diversity_changes_the_gradient():
@@ -150,8 +152,8 @@ def test_diversity_changes_the_gradient():
 
 
 def test_the_released_code_pools_the_first_embeddings_and_compares_by_position():
-    setup = setup_for("sugar-released", members=2, ratio=0.5)
-    model, batch = setup.new_model(), setup.train.batch(range(3))
+    training_data = setup_for("sugar-released", members=2, ratio=0.5)
+    model, batch = training_data.new_model(), training_data.train.batch(range(3))
     out = model(batch)
     two_graphs = int(subgraph(batch, out.extra["chosen"], batch.x).ptr[2])
     assert model.settings.alpha == 2
@@ -161,7 +163,7 @@ def test_the_released_code_pools_the_first_embeddings_and_compares_by_position()
     graphs = awkward_graphs(0, 200)
     batch = graphs.batch(np.flatnonzero(graphs.edge_counts == 3)[:1])
     scores = torch.tensor([[2.0, 1, 0], [0, 2, 1]])
-    assert setup.new_pool().diversity(JointStep(batch, scores, scores > 0)) == pytest.approx(0.64, rel=1e-4)
+    assert training_data.new_pool().diversity(JointStep(batch, scores, scores > 0)) == pytest.approx(0.64, rel=1e-4)
 
 
 def test_mean_and_maximum_pick_different_edges():
@@ -182,9 +184,9 @@ def test_a_tied_hard_vote_goes_to_the_likelier_class():
 @pytest.mark.parametrize("name", ["ciga", "gsat", "cal", "disc"])
 @torch.no_grad()
 def test_identical_members_give_that_member(name):
-    setup = setup_for(name)
-    members = tuple(Member(index, setup.new_model()) for index in range(3))
-    batch = setup.val.batches[0]
+    training_data = setup_for(name)
+    members = tuple(Member(index, training_data.new_model()) for index in range(3))
+    batch = training_data.val.batches[0]
     for combined in (Vote(members), Aggregate(members, "mean"), Aggregate(members, "max")):
         assert_close(combined(batch).values, members[0](batch).values)
     assert_close(flat(average_parameters([member.model for member in members])), flat(members[0].model), 1e-6)
@@ -208,9 +210,9 @@ def test_statistics_are_a_fresh_cumulative_average_with_dropout_off():
 
 
 def test_an_average_gets_new_statistics_but_a_single_member_is_untouched():
-    setup = setup_for("erm")
-    members = tuple(Member(index, setup.new_model()) for index in range(2))
-    pool = TrainedPool(members, lambda predictor: 0, lambda: setup.train.batches(32))
+    training_data = setup_for("erm")
+    members = tuple(Member(index, training_data.new_model()) for index in range(2))
+    pool = TrainedPool(members, lambda predictor: 0, lambda: training_data.train.batches(32))
     assert Average(members[:1], pool).averaged is members[0]
     before = members[0].model.encoder.stack.running.clone()
     assert not torch.allclose(Average(members, pool).averaged.model.encoder.stack.running, before)

@@ -126,10 +126,10 @@ def test_each_member_keeps_its_earliest_best_epoch(monkeypatch):
 
 
 def test_erm_learns():
-    setup = setup_for("erm", load_dataset("spmotif-0.9").capped(3000, 300), epochs=6, pooling="max")
-    model = setup.new_model()
-    model.load_state_dict(train(setup).weights[0])
-    assert setup.val.score(Member(0, model)) > 60
+    training_data = setup_for("erm", load_dataset("spmotif-0.9").capped(3000, 300), epochs=6, pooling="max")
+    model = training_data.new_model()
+    model.load_state_dict(train(training_data).weights[0])
+    assert training_data.val.score(Member(0, model)) > 60
 
 
 def test_ciga_and_sugar_learn_to_find_chlorine_on_new_scaffolds(tmp_path):
