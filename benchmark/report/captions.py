@@ -108,6 +108,10 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     ]
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
     sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
+    if rebuilt := [column.label for column in columns if _was_built_twice(results[results.column == column.name])]:
+        sentences.append(
+            f"Built more than once, by the same rule from the same input, but with other rounding: {', '.join(rebuilt)}."
+        )
     for procedure in dict.fromkeys(column.follows for column in columns if column.follows.caption):
         labels = [column.label for column in columns if column.follows == procedure]
         sentences.append(procedure.caption.format(columns=", ".join(labels)))
@@ -116,6 +120,12 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     if plan.table.note:
         sentences.append(plan.table.note)
     return sentences
+
+
+def _was_built_twice(runs: pd.DataFrame) -> bool:
+    """Whether one sample of a data set has several hashes, which is allowed only where its source `rounds`."""
+    built = set(runs.graphs)
+    return len(built) > len({(dataset, caps) for dataset, caps, _ in built})
 
 
 def metrics(plan: Plan, results: pd.DataFrame) -> str:

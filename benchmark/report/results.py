@@ -12,7 +12,18 @@ from ..records.record import Record
 from ..records.store import Store
 
 COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-INTERNAL = ["row", "column", "reused", "metric", "higher_is_better", "data_notes", "traits", "sample", "details"]
+INTERNAL = [
+    "row",
+    "column",
+    "reused",
+    "metric",
+    "higher_is_better",
+    "data_notes",
+    "traits",
+    "sample",
+    "details",
+    "graphs",
+]
 
 
 def collect(plan: Plan, store: Store) -> pd.DataFrame:
@@ -51,6 +62,7 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
         "traits": record.traits_by_base,
         "sample": f"{run.job.dataset}, {run.job.caps[1]}",  # equal where the test graphs are the same
         "details": details,
+        "graphs": (run.job.dataset, run.job.caps, record.data_hash),
     }
 
 

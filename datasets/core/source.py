@@ -64,7 +64,7 @@ class Source:
     )  # fields that number a graph's kind, and the kinds
     baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file
-    rounds: bool = False  # True if a network computes its features, so that their last digits depend on the hardware
+    rounds: bool = False  # True if the hardware's rounding shows in its graphs, as when a network computes features
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self.identity == other.identity

@@ -37,6 +37,7 @@ def cmnist_source(*, data_dir: Path) -> Source:
         provenance=PAPER if list(checksums.values()) == [IMAGES.sha256, LABELS.sha256] else UNVERIFIED,
         about=ABOUT,
         lacks=IMAGES.lacks(data_dir) + LABELS.lacks(data_dir),
+        rounds=True,  # a last digit can decide a tie between two superpixels
     )
 
 

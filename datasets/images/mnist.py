@@ -41,6 +41,7 @@ def mnist_source(*, data_dir: Path) -> Source:
             "source": "MNIST (LeCun, Cortes and Burges), segmented as in Knyazev et al. 2019",
             "licence": "none stated with the files",
         },
+        rounds=True,
         lacks=tuple(name for file in FILES for name in file.lacks(data_dir)),
     )
 

@@ -207,3 +207,11 @@ def test_a_helper_that_is_found_only_in_training_fails_the_job(lab):
     late = f"sys.path.append({str(lab / 'late')!r}); import late_terms\n        return {{"
     edit(lab / "plugins" / "mine.py", "return {", late)
     assert "Import it at the top of your file" in train_mine(lab).err
+
+
+def test_a_set_that_rounds_differently_shares_its_column_and_says_so(tmp_path):
+    options = {"table": "dida", "datasets": ["dynamic-communities-0.8"]}
+    smoke(tmp_path, "--methods", "dynamic-irm", **options)
+    path = next(tmp_path.glob("records/*/*seed1*.json"))
+    path.write_text(json.dumps(json.loads(path.read_text()) | {"data_hash": "other"}))
+    assert "with other rounding: Communities-0.8." in smoke(tmp_path, "--methods", "dynamic-irm", **options).out
