@@ -109,9 +109,7 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
     sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
     if rebuilt := [column.label for column in columns if _was_built_twice(results[results.column == column.name])]:
-        sentences.append(
-            f"Built more than once, by the same rule from the same input, but with other rounding: {', '.join(rebuilt)}."
-        )
+        sentences.append(f"Built more than once, from the same input but with other rounding: {', '.join(rebuilt)}.")
     for procedure in dict.fromkeys(column.follows for column in columns if column.follows.caption):
         labels = [column.label for column in columns if column.follows == procedure]
         sentences.append(procedure.caption.format(columns=", ".join(labels)))
