@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from ...baselines import SubgraphMethod
 from ...baselines.fingerprint_rf import FingerprintForest
@@ -51,20 +52,22 @@ def choose(
         matching = usable or matching  # then rebuilding it says why it cannot predict
         chosen, reason = matching[0], ""
     else:
-        _require_one({_scored_on(candidate) for candidate in matching}, matching, folder)
-        sign = 1 if matching[0].record.higher_is_better else -1
-        chosen = max(matching, key=lambda candidate: sign * candidate.validation)
-        reason = (
-            ""
-            if len(matching) == 1
-            else (
-                f"Of {len(matching)} rows, {chosen.method} has the best validation score: {chosen.record.metric} "
-                f"{chosen.validation:.2f}, the mean over its seeds. --method chooses another."
-            )
-        )
+        chosen, reason = _best_row(matching, folder)
     if seed is None:
         seed = min(chosen.runs.keys() - {TUNING_SEED} or chosen.runs)
     return row_spec or RowSpec.named(chosen.method), *chosen.runs[seed], reason
+
+
+def _best_row(rows: list[Candidate], folder: Path) -> tuple[Candidate, str]:
+    """The one with the best mean validation score and, if there was a choice, a sentence that says so."""
+    _require_one({_scored_on(row) for row in rows}, rows, folder)
+    best = max(rows, key=lambda row: fmean(record.merit(row.readout) for _, record in row.runs.values()))
+    if len(rows) == 1:
+        return best, ""
+    return best, (
+        f"Of {len(rows)} rows, {best.method} has the best validation score: {best.record.metric} "
+        f"{best.validation:.2f}, the mean over its seeds. --method chooses another."
+    )
 
 
 def can_explain(method: type) -> bool:

@@ -16,7 +16,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from ...datasets import InputError
+from ...datasets.core.errors import InputError, counted
 from ...datasets.storage.files import write_text
 from .. import plugins
 from .hardware import find_devices, keep_freed_memory, one_thread
@@ -57,7 +57,7 @@ def describe_requests(options: Mapping[str, str], jobs: int) -> str:
     at_once, arrays = given.pop("array_parallelism"), math.ceil(jobs / MAX_ARRAY)
     lines = "".join(f"\n  #SBATCH --{key.replace('_', '-')}={shlex.quote(value)}" for key, value in given.items())
     return (
-        f"SLURM would get {jobs} jobs, less any that are queued already, in {arrays} array{'s' if arrays > 1 else ''} "
+        f"SLURM would get {jobs} jobs, less any that are queued already, in {counted(arrays, 'array')} "
         f"of which at most {at_once} run at once. Each job asks for:{lines}\n  #SBATCH --requeue"
     )
 

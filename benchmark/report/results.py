@@ -66,6 +66,11 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
     }
 
 
+def mixes_test_graphs(results: pd.DataFrame) -> bool:
+    """Whether some column has rows that were scored on different graphs."""
+    return bool((results.groupby("column")["sample"].nunique() > 1).any())
+
+
 def direction(results: pd.DataFrame, measure: str, columns: Sequence[str]) -> int:
     """1 if more of `measure` is better in these columns, −1 if less is, and 0 if they disagree."""
     if not find_measure(measure).of_task:

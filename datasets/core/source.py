@@ -59,9 +59,7 @@ class Source:
     about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
     lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
     procedure: ProcedureName = "splits"
-    groups: Mapping[str, Sequence[str]] = field(
-        default_factory=dict
-    )  # fields that number a graph's kind, and the kinds
+    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by field of a graph, the kinds that it numbers
     baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file
     rounds: bool = False  # True if the hardware's rounding shows in its graphs, as when a network computes features
@@ -101,14 +99,13 @@ class Source:
 
         It is built now, unless its `checksums` name what it reads and the cache holds what this `code` made of that.
         """
-        data = (
-            replace(self, version=f"{self.version}{stamped(None, code)}").load()
-            if self.checksums and code
-            else self._built()
-        )
-        keyed = replace(self, checksums={**self.checksums, CONTENT: data.full_hash})
+        if self.checksums and code:
+            data = replace(self, version=f"{self.version}{stamped(None, code)}").load()
+        else:
+            data = self._built()
+        keyed = self.expecting(data.full_hash)
         cached(keyed._stem, lambda: data)
-        return self.expecting(data.full_hash)
+        return keyed
 
     def expecting(self, full_hash: str) -> Source:
         """The same source in another process, which finds the data in the cache."""

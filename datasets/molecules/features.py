@@ -149,18 +149,13 @@ class Molecules:
 
     graphs: GraphSet | None  # None if none was readable
     kept: list[int]  # their positions among the SMILES given
-    described: list[Any]  # what `describe` said of each
+    described: list[Any]  # what the reader said of each
     rejected: dict[int, str]  # the other positions, with the reason
 
 
-def featurise(smiles: Sequence[str], describe: Callable[[Any], Any] = lambda molecule: None) -> Molecules:
+def featurise(smiles: Sequence[str]) -> Molecules:
     """As they are written, which is how the benchmark sets were published."""
-
-    def read(text: str) -> tuple[dict[str, Any], Any]:
-        molecule = parse(text)
-        return to_graph(molecule), describe(molecule)
-
-    return collect(smiles, read)
+    return collect(smiles, lambda text: (to_graph(parse(text)), None))
 
 
 def collect(smiles: Sequence[str], read: Callable[[str], tuple[dict[str, Any], Any]]) -> Molecules:

@@ -98,7 +98,8 @@ def _chosen_rows(sheet: Sheet, options: Options) -> list[int]:
         cells = sheet.column(column)
         found = Counter(cells[position] for position in positions)
         wanted = set(map(_comparable, values))
-        positions = [position for position in positions if _comparable(cells[position]) in wanted]
+        spellings = {cell for cell in found if _comparable(cell) in wanted}
+        positions = [position for position in positions if cells[position] in spellings]
         if not positions:
             common = ", ".join(shown(cell) for cell, _ in found.most_common(10))
             raise InputError(f"No row of {sheet.path} has {column} = {values[0]!r}. Correct --where; it has {common}.")

@@ -10,7 +10,7 @@ import pandas as pd
 from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
-from ..results import direction
+from ..results import direction, mixes_test_graphs
 from .render import Cell, Grid
 
 MISSING = "–"
@@ -63,7 +63,7 @@ def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
     sentences = captions.incomplete(plan, results)
     if sentences:
         sentences.append(f"(n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
-    if (results.groupby("column")["sample"].nunique() > 1).any():
+    if mixes_test_graphs(results):
         sentences.append(f"{OTHER_GRAPHS} was scored on other graphs than the rest of its column.")
     return sentences
 

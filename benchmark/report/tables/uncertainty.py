@@ -11,7 +11,7 @@ from scipy.stats import ttest_ind
 from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
-from ..results import direction
+from ..results import direction, mixes_test_graphs
 from .render import Cell, Grid
 from .scores import MISSING
 
@@ -115,7 +115,7 @@ def _grid(
         f"(p below {LEVEL}). With few seeds the test misses real differences, and with one there is no test.",
         *captions.incomplete(plan, results),
     ]
-    if (results.groupby("column")["sample"].nunique() > 1).any():
+    if mixes_test_graphs(results):
         sentences.append("Only rows that were scored on the same test graphs are compared.")
     caption = " ".join(sentences)
     body = [[Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)] for row in rows]
