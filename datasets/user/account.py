@@ -10,14 +10,12 @@ from torch import Tensor
 from ..core.dataset import Origin
 from ..core.errors import counted
 from ..molecules.features import MAX_LENGTH
-from ..molecules.sheet import Sheet, is_empty, plain, shown
+from ..molecules.sheet import Sheet, is_empty, shown
 from .duplicates import merged_labels
 from .labels import Labels
 from .measurements import parts_of
 from .options import Options
 from .splitting import Entry
-
-TARGET_COLUMNS = ("target chembl id", "target name", "target")
 
 WIDE_RANGE = 1000  # the ratio of largest to smallest, past which a few measurements rule the error
 
@@ -77,13 +75,9 @@ def merged_rows(sheet: Sheet, groups: Sequence[Sequence[Entry]]) -> tuple[str, .
     return _listing(f"{counted(len(remarks), 'duplicate')} in {sheet.path.name} merged", sheet, remarks)
 
 
-def cautions_about(sheet: Sheet, labels: Sequence[Labels], y: Tensor) -> list[str]:
-    """Notes on what is probably not meant: several targets, or measurements over a very wide range."""
+def cautions_about(labels: Sequence[Labels], y: Tensor) -> list[str]:
+    """Notes on measurements that span a very wide range."""
     cautions = []
-    if (column := sheet.find(*TARGET_COLUMNS)) and column not in [each.column for each in labels]:
-        targets = {plain(cell) for cell in sheet.column(column)} - {""}
-        if len(targets) > 1:
-            cautions.append(f"{sheet.path.name} mixes {len(targets)} values of {column}; --where chooses one")
     for each, values in zip(labels, y.T, strict=True):
         known = values[~values.isnan()]
         if not each.classes and len(known) and 0 < WIDE_RANGE * known.min() <= known.max():

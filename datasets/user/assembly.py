@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import shlex
 from collections import Counter
 from collections.abc import Sequence
 from typing import Any
@@ -15,7 +16,7 @@ from ..core.graphs import GraphSet
 from ..core.splits import divide, groups_of
 from ..core.tasks import Classification, MultiLabel, Regression, Task
 from ..molecules.features import left_out, parse, scaffold
-from ..molecules.sheet import Sheet, plain, shown
+from ..molecules.sheet import Sheet, is_empty, plain, shown
 from ..molecules.standardise import Standard, read_molecules, standardise, without_stereo
 from .account import (
     cautions_about,
@@ -28,9 +29,12 @@ from .account import (
 )
 from .duplicates import conflicting, merged_labels
 from .labels import Labels, label_columns, read_labels
+from .measurements import parts_of
 from .options import Options
 from .splitting import Entry, keys_in_column, on_both_sides, sides
 from .units import known_unit
+
+TARGET_COLUMNS = ("target chembl id", "target name", "target")
 
 
 def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | None = None) -> Dataset:
@@ -40,6 +44,7 @@ def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | No
     columns, choice = label_columns(sheet, options)
     labels = [read_labels(sheet, column, options) for column in columns]
     _require_one_task(sheet, labels)
+    _require_one_target(sheet, columns, options)
     keys: list[Any] | None = keys_in_column(sheet, options) if options.split_column else None
     if given_split:
         keys = [given_split[position] for position in chosen]
@@ -77,7 +82,7 @@ def build(whole: Sheet, options: Options, given_split: Sequence[str | None] | No
         *merged_rows(sheet, groups),
         *split_notes,
         *on_both_sides(entries, names, sheet),
-        *cautions_about(sheet, labels, y),
+        *cautions_about(labels, y),
     )
     return Dataset(
         splits=divide(graphs, group_sides),
@@ -116,6 +121,23 @@ def _require_one_task(sheet: Sheet, labels: Sequence[Labels]) -> None:
         raise InputError(
             f"Several labels must all be yes or no, or all be measurements, but in {sheet.path} {', '.join(kinds)}. "
             "Train them apart, or give --task regression."
+        )
+
+
+def _require_one_target(sheet: Sheet, label_columns: Sequence[str], options: Options) -> None:
+    """Activities against different proteins are different labels, unless the user pools them or splits by them."""
+    present = [column for name in TARGET_COLUMNS if (column := sheet.find(name)) and column not in label_columns]
+    named = set(map(plain, [*options.conditions, options.split_column]))
+    if not present or any(plain(column) in named for column in present):
+        return
+    # A column of numbers that is called "target" is one more label, and names no protein.
+    cells = [cell for cell in sheet.column(present[0]) if not (is_empty(cell) or parts_of(cell))]
+    if len(set(map(plain, set(cells)))) > 1:
+        counts = Counter(cells).most_common(10)
+        found = ", ".join(f"{count} rows of {shown(target)}" for target, count in counts)
+        raise InputError(
+            f"{sheet.path} mixes several values of {present[0]}: {found}. Choose one, as with "
+            f"{shlex.join(['--where', f'{present[0]}={counts[0][0]}'])}, or name each that is to be pooled."
         )
 
 

@@ -15,7 +15,7 @@ from ..storage.raw import checksum
 from .assembly import build
 from .options import OPTION_NAMES, Options
 
-VERSION = 2
+VERSION = 3
 BATCH_SIZE = 32  # at the benchmark sets' 128, a file of a thousand molecules gets too few steps
 
 

@@ -289,3 +289,12 @@ def test_an_ogb_folder_keeps_its_split(tmp_path):
     data = load_dataset(tmp_path / "ogbg_moltoy")
     assert rows(data.test) == [6, 7, 8, 9]
     assert torch.equal(data.test.y, torch.tensor([1, 0, 1, 0]))
+
+
+def test_several_targets_are_pooled_only_on_request(tmp_path, clean):
+    path = sheet(tmp_path / "my.csv", "smiles,label,Target Name", "{smiles},{y},hERG", ["CCO,1,BACE1"])
+    with pytest.raises(InputError, match=r"160 rows of 'hERG'.*--where 'Target Name=hERG'"):
+        load_dataset(path)
+    assert content(load_dataset(path, where="Target Name=hERG")) == content(clean)
+    pooled = load_dataset(path, where=["Target Name=hERG", "Target Name=BACE1"])
+    assert sum(map(len, pooled.splits.values())) == 161
