@@ -71,8 +71,8 @@ class CIGA(TopR):
 
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
         candidates = others(batch.y)
+        positives = self.task.alike(batch.y) & candidates
         return {
             "risk": self.task.loss(out.logits, batch.y),
-            "contrast": self.settings.alpha
-            * contrast(out.embedding, self.task.alike(batch.y) & candidates, candidates),
+            "contrast": self.settings.alpha * contrast(out.embedding, positives, candidates),
         }
