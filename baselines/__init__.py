@@ -2,7 +2,7 @@
 
 from .core.environments import Environments, EnvironmentSettings
 from .core.method import Fit, Method, Output, Progress, SubgraphMethod
-from .core.registry import register, register_layer, register_readout, register_row
+from .core.registry import register, register_layer, register_measure, register_readout, register_row
 from .core.settings import Settings, setting
 from .core.top_r import TopR, TopRSettings
 
@@ -19,6 +19,7 @@ __all__ = [
     "TopRSettings",
     "register",
     "register_layer",
+    "register_measure",
     "register_readout",
     "register_row",
     "setting",

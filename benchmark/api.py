@@ -1,5 +1,6 @@
 """sugarbench from Python."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -11,12 +12,15 @@ import pandas as pd
 from ..datasets.core.errors import InputError, counted
 from .apply.model import load_model
 from .experiment import Experiment
+from .planning.measures import INTERNAL
 from .planning.plan import Choices
 from .planning.profiles import DEFAULT_OUT, DEFAULT_TRIALS
+from .planning.reading import Reading, find_rule
 from .records.store import all_records, find_reusable
-from .report.results import INTERNAL
 
 __all__ = ["load_model", "load_records", "run_table"]
+
+log = logging.getLogger(__name__)
 
 
 def run_table(
@@ -36,7 +40,11 @@ def run_table(
     workers: int | None = 0,
     tune: bool = False,
     trials: int = DEFAULT_TRIALS,
+    search: Sequence[str] = (),
     settings_file: str | Path | None = None,
+    untuned: bool = False,
+    select: str | None = None,
+    measures: Sequence[str] = (),
 ) -> pd.DataFrame:
     """Train what the table lacks, write its files to `out`, and return one line per run.
 
@@ -55,6 +63,8 @@ def run_table(
     """
     if tune and settings_file:
         raise InputError("tune=True writes its own settings file. Leave out settings_file, and use settings instead.")
+    if search and not tune:
+        raise InputError("search only applies with tune=True. Add that, or leave it out.")
     choices = Choices(
         profile=profile,
         methods=_listed(methods),
@@ -64,6 +74,9 @@ def run_table(
         settings_file=Path(settings_file) if settings_file else None,
         data_dir=Path(data_dir) if data_dir else None,
         data_options=data_options or {},
+        select=select,
+        untuned=untuned,
+        measures=_listed(measures),
     )
     files = [Path(path) for path in _listed(plugins)]
     experiment_of = partial(
@@ -76,7 +89,9 @@ def run_table(
         workers=workers,
     )
     if tune:
-        tuning = experiment_of(choices).tune(trials)
+        tuning = experiment_of(choices).tune(trials, _listed(search))
+        for finding in tuning.findings:
+            log.log(logging.WARNING if finding.is_at_chance else logging.INFO, "%s", finding)
         if tuning.lacking:
             raise RuntimeError(f"{tuning.lacking} of {tuning.trials} trials failed. Their logs are in {out}.")
         choices = replace(choices, settings_file=tuning.path)
@@ -86,15 +101,25 @@ def run_table(
     return pd.concat([report.results for report in reports], ignore_index=True).drop(columns=INTERNAL)
 
 
-def load_records(folder: str | Path = DEFAULT_OUT) -> pd.DataFrame:
-    """One line per record and read-out in a run's folder, an export, or "shipped", with its settings and scores."""
+def load_records(folder: str | Path = DEFAULT_OUT, select: str = "val") -> pd.DataFrame:
+    """One line per record and read-out in a run's folder, an export, or "shipped", with its settings and scores.
+
+    They are the scores by the selection rule `select`. A trial of a search has no test scores.
+    """
+    rule = find_rule(select)
     return pd.DataFrame(
-        {"trainer": record.trainer, "readout": name, "dataset": record.dataset_name, "seed": record.seed}
+        {
+            "trainer": record.trainer,
+            "readout": Reading.named(name).readout,
+            "dataset": record.dataset_name,
+            "seed": record.seed,
+        }
         | {measure: value for measure, value in result.items() if measure not in ("version", "members")}
         | {"seconds": record.seconds, "key": record.key}
         | record.all_settings
         for _, record in all_records(find_reusable(str(folder)))
         for name, result in record.readouts.items()
+        if Reading.named(name).rule == rule
     )
 
 

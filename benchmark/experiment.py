@@ -10,8 +10,9 @@ from pathlib import Path
 import pandas as pd
 
 from ..datasets import InputError
+from ..datasets.core.errors import counted
 from ..datasets.storage.files import require_writable
-from . import plugins
+from . import plugins, tuning
 from .apply import examples
 from .apply.candidates import remember_table
 from .execution.hardware import default_workers, find_devices
@@ -19,22 +20,24 @@ from .execution.one_job import Context, JobRequest
 from .execution.scheduler import Scheduler
 from .execution.slurm import check_options, require_slurm
 from .outputs import replacing
-from .planning import tuned
 from .planning.job import Job, RowSpec
 from .planning.plan import Choices, Plan, make_plan
 from .planning.profiles import PROFILES
+from .planning.reading import Reading
+from .planning.search import Search, searches
 from .planning.table import find_tables
 from .records.freshness import reasons_to_retrain, require_same_data
 from .records.store import Store, find_reusable
 from .report.figures.graphs import plot_graphs
 from .report.files import table_files, write_report
+from .report.origins import lapsed
 from .report.results import collect
 from .report.tables.render import markdown
 from .report.tables.splits import splits_files, write_splits
 from .report.tables.uncertainty import comparison_grid
-from .tuning import Search, best_settings, searches
+from .tuning import Finding
 
-Needs = list[tuple[Job, str]]  # jobs, each with a read-out that is wanted of it
+Needs = list[tuple[Job, Reading]]  # jobs, each with a reading that is wanted of it
 
 log = logging.getLogger(__name__)
 
@@ -53,8 +56,17 @@ class Tuning:
     """What `Experiment.tune` did."""
 
     path: Path  # of the settings file
-    trials: int
-    lacking: int  # trials without a record
+    findings: list[Finding]
+
+    @property
+    def trials(self) -> int:
+        """How many were planned."""
+        return sum(len(finding.search.trials) for finding in self.findings)
+
+    @property
+    def lacking(self) -> int:
+        """How many of them have no record."""
+        return self.trials - sum(len(finding.records) for finding in self.findings)
 
 
 @dataclass(frozen=True)
@@ -77,10 +89,12 @@ class Experiment:
         workers: int | None,
         slurm: Mapping[str, str] | None = None,
     ) -> Experiment:
-        """Unless rows are chosen, the methods of the plug-in files join the table."""
+        """Unless rows and measures are chosen, those of the plug-in files join the table."""
         plugins.load(plugin_files)
         if not choices.methods:
             choices = replace(choices, add=[*choices.add, *plugins.trainable_in(plugin_files)])
+        if not choices.measures:
+            choices = replace(choices, add_measures=plugins.measures_in(plugin_files))
         plans = [make_plan(each, choices) for each in find_tables(table)]
         store = Store(out.absolute(), [find_reusable(name) for name in reuse])
         for plan in plans:
@@ -105,8 +119,8 @@ class Experiment:
 
     @property
     def needs(self) -> Needs:
-        """The job and read-out of every run of every table."""
-        return [(run.job, run.row_spec.readout) for plan in self.plans for run in plan.runs]
+        """The job and reading of every run of every table."""
+        return [(run.job, run.reading) for plan in self.plans for run in plan.runs]
 
     def fill(self, *, train: bool = True) -> tuple[list[Report], int]:
         """Train what the tables lack, and write their files. Returns the reports, and how many jobs failed."""
@@ -114,27 +128,28 @@ class Experiment:
         for plan in self.plans:
             table_files(plan, self.store.out)
             splits_files(plan, self.store.out)
+        for sentence in dict.fromkeys(sentence for plan in self.plans for sentence in lapsed(plan)):
+            log.warning("%s", sentence)
         failed = self._train(self.needs) if train else 0
         if train or any(self.store.find(*need) for need in self.needs):
             remember_table(self.plans, self.store)
         return [self._report(plan) for plan in self.plans], failed
 
-    def tune(self, trials: int, *, train: bool = True) -> Tuning:
-        """Run the trials that lack a record, and add the best settings to OUT/tuned.toml."""
+    def tune(self, trials: int, further: Sequence[str] = (), *, train: bool = True) -> Tuning:
+        """Run the trials that lack a record, and add them to OUT/tuning.csv and the best to OUT/tuned.toml."""
         self._require_writable(train)
-        tuned.require_ours(self.store.out)
-        found, needs = self._searches(trials)
+        tuning.require_ours(self.store.out)
+        found, needs = self._searches(trials, further)
         if train:
-            self._train(needs)
-        path = tuned.add_choices(self.store.out, best_settings(self.plans[0], found, self.store))
-        return Tuning(path, len(needs), len(self.scheduler.missing(needs)))
+            self._train(needs, with_test=False)
+        findings = [Finding.of(search, self.store) for search in found]
+        return Tuning(tuning.write_choices(self.plans[0], findings, further, self.store.out), findings)
 
-    def forecast(self, trials: int | None = None) -> str:
+    def forecast(self, trials: int | None = None, further: Sequence[str] = ()) -> str:
         """In words: how many jobs the tables lack, or tuning with so many `trials`, and how long they would take."""
-        needs = self.needs if trials is None else self._searches(trials)[1]
-        requests = self._missing(needs)
-        summary = self._summary(needs, requests)
-        return f"{summary}\n{self.scheduler.forecast(requests)}" if requests else summary
+        needs = self.needs if trials is None else self._searches(trials, further)[1]
+        _, to_train, summary = self._missing(needs, with_test=trials is None)
+        return f"{summary}\n{self.scheduler.forecast(to_train)}" if to_train else summary
 
     def compare(self, method: str) -> list[str]:
         """For each table, in Markdown: where `method` is ahead of or behind each row by more than seed noise."""
@@ -159,32 +174,34 @@ class Experiment:
         if train:
             require_writable(self.store.out / "records", "Choose another with --out.")
 
-    def _searches(self, trials: int) -> tuple[list[Search], Needs]:
+    def _searches(self, trials: int, further: Sequence[str]) -> tuple[list[Search], Needs]:
         if len(self.plans) > 1:
             raise InputError(f"--tune takes one table, not {len(self.plans)}. Name one, such as --table 1.")
-        found = list(searches(self.plans[0], trials))
-        return found, [(job, search.row_spec.readout) for search in found for _, job in search.trials]
+        found = searches(self.plans[0], trials, further)
+        return found, [(trial.job, search.reading) for search in found for trial in search.trials]
 
-    def _train(self, needs: Needs) -> int:
-        requests = self._missing(needs)
-        log.info("%s", self._summary(needs, requests))
+    def _train(self, needs: Needs, with_test: bool = True) -> int:
+        requests, _, summary = self._missing(needs, with_test)
+        log.info("%s", summary)
         return self.scheduler.run(requests) if requests else 0
 
-    def _missing(self, needs: Needs) -> list[JobRequest]:
-        """Also says why, where an earlier record no longer serves."""
-        requests = self.scheduler.missing(needs)
-        jobs = [request.job for request in requests]
-        for reason in reasons_to_retrain(jobs, self.store):
+    def _missing(self, needs: Needs, with_test: bool) -> tuple[list[JobRequest], list[JobRequest], str]:
+        """The requests, those of them that must be trained, and a summary. Logs why a record no longer serves."""
+        requests = self.scheduler.missing(needs, with_test)
+        to_train = [request for request in requests if not request.has_weights(self.store)]
+        for reason in reasons_to_retrain([request.job for request in to_train], self.store):
             log.warning("%s", reason)
         for plan in self.plans:
-            require_same_data(plan, self.store, jobs)
-        return requests
+            require_same_data(plan, self.store, [request.job for request in requests])
 
-    def _summary(self, needs: Needs, requests: Sequence[JobRequest]) -> str:
         profile, total = self.plans[0].profile, len({job.key for job, _ in needs})
-        models = sum(request.job.members for request in requests)
-        summary = f"Profile {profile}: {len(requests)} of {total} jobs to train ({models} models)."
-        return f"{summary} {PROFILES[profile].advice}".strip() if requests else summary
+        models = sum(request.job.members for request in to_train)
+        sentences = [f"Profile {profile}: {len(to_train)} of {total} jobs to train ({models} models)."]
+        if len(requests) > len(to_train):
+            sentences.append(f"{counted(len(requests) - len(to_train), 'job')} to score from saved weights.")
+        if to_train:
+            sentences.append(PROFILES[profile].advice)
+        return requests, to_train, " ".join(sentences).strip()
 
     def _report(self, plan: Plan) -> Report:
         """Write the table's files. A table without a single run leaves an earlier one in place."""

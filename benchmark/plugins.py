@@ -76,13 +76,20 @@ def trainable_in(files: Iterable[Path]) -> list[str]:
     return [entry.name for entry in registry.entries(*registry.TRAINABLE) if file_of(entry.target) in paths]
 
 
+def measures_in(files: Iterable[Path]) -> list[str]:
+    """The measures that these loaded files have registered."""
+    paths = {file.resolve() for file in files}
+    found = [entry.name for entry in registry.entries("measure") if file_of(entry.target) in paths]
+    return [name.removeprefix("measure=") for name in found]
+
+
 def _was_edited(code: Code) -> bool:
     return any(not file.is_file() or code_hash(file) != stamp for file, stamp in code.items())
 
 
 def _forget_modules(code: Code) -> None:
     files = [file for file in code if not is_ours(file)]
-    for entry in registry.entries(*registry.TRAINABLE, "read-out", "layer"):
+    for entry in registry.entries(*registry.TRAINABLE, "read-out", "layer", "measure"):
         if file_of(entry.target) in files:
             registry.forget(entry.name)
     for name in datasets_from(files):

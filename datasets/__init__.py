@@ -6,7 +6,8 @@ from .core.catalogue import DataRequest, dataset_names, find_source, load_datase
 from .core.dataset import Dataset, Problem
 from .core.errors import InputError
 from .core.graphs import GraphSet
-from .core.source import Source
+from .core.groups import Groups
+from .core.source import Source, Validation
 from .core.tasks import Classification, MultiLabel, Regression, Task
 from .images import cmnist, mnist  # noqa: F401
 from .molecules import drugood, ogb  # noqa: F401
@@ -20,12 +21,14 @@ __all__ = [
     "DataRequest",
     "Dataset",
     "GraphSet",
+    "Groups",
     "InputError",
     "MultiLabel",
     "Problem",
     "Regression",
     "Source",
     "Task",
+    "Validation",
     "dataset_names",
     "find_source",
     "from_graphs",

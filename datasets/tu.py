@@ -10,7 +10,7 @@ from .core.catalogue import register_dataset
 from .core.dataset import Dataset
 from .core.errors import InputError, unknown
 from .core.graphs import GraphSet, one_hot_degrees
-from .core.source import PAPER, UNVERIFIED, Provenance, Source
+from .core.source import PAPER, UNSHIFTED, UNVERIFIED, Provenance, Source
 from .core.splits import NAMES, at_random, divide
 from .core.tasks import Classification
 from .core.validation import is_undirected
@@ -58,6 +58,7 @@ def tu_source(name: str, division: str | None, *, data_dir: Path) -> Source:
         label=label if limit is None else f"{label}-{limit}",
         build=lambda: build(raw.fetch(data_dir), svm, limit),
         version=1,
+        validation=UNSHIFTED,
         checksums={raw.name: checksum},
         settings=BACKBONE,
         provenance=UNVERIFIED if checksum != raw.sha256 else PAPER if svm else OUR_DRAW,

@@ -19,6 +19,7 @@ import pandas as pd
 from sugarbench.baselines.core.settings import Settings, grids, names, settings_class
 from sugarbench.benchmark import plugins
 from sugarbench.benchmark.planning.job import RowSpec
+from sugarbench.benchmark.planning.search import range_of
 from sugarbench.benchmark.records.store import SHIPPED, all_records
 from sugarbench.benchmark.report.tables.quoted import QUOTED
 
@@ -72,8 +73,14 @@ def settings(name: str) -> str:
         by_kind = [f"{value} on {', '.join(among)} sets" for value, among in kinds.items()]
         if entry.name in names(Settings) and entry.default == common[entry.name] and not by_kind:
             continue
-        grid = ", ".join(map(str, grids(cls, "other").get(entry.name, ())))
-        lines.append([f"`{entry.name}`", "; ".join([str(entry.default), *by_kind]), grid])
+        grid = grids(cls, "other").get(entry.name)
+        lines.append(
+            [
+                f"`{entry.name}`",
+                "; ".join([str(entry.default), *by_kind]),
+                str(range_of(grid, entry.default)) if grid else "",
+            ]
+        )
     return _markdown(["Setting", "Default", "`--tune` tries"], lines)
 
 

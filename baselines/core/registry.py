@@ -1,4 +1,4 @@
-"""Methods, pools, read-outs and table rows by name."""
+"""Methods, pools, read-outs, layers, measures and table rows by name."""
 
 import inspect
 from collections.abc import Callable
@@ -12,7 +12,7 @@ from ..nn import LAYERS
 from .method import Method, Trainable
 
 T = TypeVar("T")
-Kind = Literal["method", "pool", "link method", "read-out", "row", "layer"]
+Kind = Literal["method", "pool", "link method", "read-out", "row", "layer", "measure"]
 TRAINABLE: tuple[Kind, ...] = ("method", "pool", "link method")
 
 
@@ -27,6 +27,8 @@ class Entry:
     declared_version: int | None
     code: Code  # as it was when the entry was made
     needs_edge_scores: bool = False
+    only_for: str | None = None  # the one pool that a read-out serves
+    is_error: bool = False  # whether less of a measure is better
 
     @property
     def version(self) -> int | str:
@@ -39,7 +41,7 @@ class Entry:
         return self.target if self.kind == "row" else (inspect.getdoc(self.target) or "").partition("\n")[0]
 
 
-# Names are kept as users type them: a read-out as "+NAME", and a layer as "layer=NAME".
+# Names are kept as users type them: a read-out as "+NAME", and a layer as "layer=NAME". A measure is "measure=NAME".
 _ENTRIES: dict[str, Entry] = {}
 
 
@@ -60,11 +62,14 @@ def register(name: str, label: str | None = None, version: int | None = None) ->
     return add
 
 
-def register_readout(name: str, version: int | None = None, needs_edge_scores: bool = False) -> Callable[[T], T]:
-    """Register a function from a `TrainedPool` to a `Predictor`."""
+def register_readout(
+    name: str, version: int | None = None, needs_edge_scores: bool = False, only_for: str | None = None
+) -> Callable[[T], T]:
+    """Register a function from a `TrainedPool` to a `Predictor`, for all pools or `only_for` one."""
 
     def add(read: T) -> T:
-        _add(Entry("read-out", f"+{_checked(name)}", read, name, version, _code(read, version), needs_edge_scores))
+        code = _code(read, version)
+        _add(Entry("read-out", f"+{_checked(name)}", read, name, version, code, needs_edge_scores, only_for))
         return read
 
     return add
@@ -79,6 +84,24 @@ def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
         _add(Entry("layer", f"layer={name.lower()}", cls, name, version, _code(cls, version)))
         LAYERS[name.lower()] = cls
         return cls
+
+    return add
+
+
+def register_measure(name: str, description: str | None = None, higher_is_better: bool = True) -> Callable[[T], T]:
+    """Register a function `(predictions, graphs) -> float` that a table can show. It needs no new training.
+
+    `predictions` [graphs, outputs] are a run's probabilities, or numbers, for `graphs`, the test split.
+
+    Args:
+        name: what `--measures` takes.
+        description: what the caption calls it. By default it is the name.
+    """
+
+    def add(measure: T) -> T:
+        key = f"measure={_checked(name)}"
+        _add(Entry("measure", key, measure, description or name, 0, {}, is_error=not higher_is_better))
+        return measure
 
     return add
 

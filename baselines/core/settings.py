@@ -33,7 +33,7 @@ def setting(default: T, grid: Iterable[T] = (), unkeyed_at: Any = MISSING) -> T:
 
     Args:
         default: its value unless the user or the data set gives another.
-        grid: the values that `--tune` tries.
+        grid: the values that `--tune` draws from. Real numbers that span a factor of ten stand for all between them.
         unkeyed_at: for a setting that is added to a released method, the value at which the method behaves as before.
             At that value it is left out of a record's key, so earlier records stay valid.
     """
@@ -84,7 +84,7 @@ def names(cls: Any) -> list[str]:
 
 
 def grids(cls: Any, kind: str) -> dict[str, tuple[Any, ...]]:
-    """The values that `--tune` tries for each setting of `cls`, on data sets of this kind."""
+    """The values that `--tune` draws from for each setting of `cls`, on data sets of this kind."""
     declared = {entry.name: entry.metadata["grid"] for entry in fields(cls) if entry.metadata.get("grid")}
     return declared | dict(getattr(cls, "preset_grids", {}).get(kind, {}))
 

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from pydantic import PositiveInt
+from pydantic import NonNegativeInt, PositiveInt
 from torch import Tensor
 from torch_geometric.data import Batch
 
 from ...datasets import GraphSet, Problem
 from ..core.method import Losses, Method
-from ..core.settings import Settings
+from ..core.settings import Settings, setting
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,11 @@ class PoolSettings:
 
     Args:
         members: how many models it trains.
+        shared_epochs: how many of the epochs train one model, which the members then start from. This is our addition.
     """
 
     members: PositiveInt = 10
+    shared_epochs: NonNegativeInt = setting(0, unkeyed_at=0)
 
 
 @dataclass(frozen=True)

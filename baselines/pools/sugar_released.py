@@ -1,21 +1,27 @@
-"""A control: SuGAr with the two faults of its released code that affect training.
+"""A control: SuGAr with the four faults of its released code that change its scores on the motif sets.
 
 Paper: https://arxiv.org/abs/2410.22228
 """
 
+import random
 from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
 
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
+from torch_geometric.data import Batch
 
+from ...datasets import GraphSet
 from ...datasets.core.graphs import keep_edges
 from ..ciga import CIGA, CIGASettings
 from ..core.method import Output
-from ..core.registry import register
+from ..core.registry import register, register_readout
 from ..core.settings import setting
 from ..nn import Graphs, pool, subgraph, top_r
 from .pool import JointStep
+from .predictors import Member, Prediction, Predictor, TrainedPool, greedy, merge_scores, vote
 from .sugar import SuGAr, similarity, unit_range
 
 
@@ -37,19 +43,62 @@ class ReleasedCIGA(CIGA):
         return replace(out, embedding=pool(nodes[: len(graph)], graph, batch.num_graphs, "sum"))
 
 
-@register("sugar-released", "SuGAr (as released)", version=1)
+def flipped(graphs: Graphs, scores: Tensor, ratio: float) -> Tensor:
+    """The scores, with those outside the top r multiplied by −10: [edges] -> [edges]."""
+    return scores * (11 * top_r(graphs, scores, ratio) - 10)
+
+
+def released_draw(member: int, edges: int, rho: float) -> Tensor:
+    """Which of so many edges a member keeps, boolean [edges]. Its number from 1 is the only seed, in every run."""
+    quota = min(max(int(rho * edges + 1e-9), 1), edges)
+    kept = torch.ones(edges, dtype=torch.bool)
+    kept[random.Random(member).sample(range(edges), edges - quota)] = False
+    return kept
+
+
+@register("sugar-released", "SuGAr (as released)", version=2)
 class ReleasedSuGAr(SuGAr):
-    """SuGAr as released: it pools the wrong nodes for contrast, and compares members' edges by position."""
+    """SuGAr as released: fixed draws, contrast on the wrong nodes, and flipped scores compared by position."""
 
     member = ReleasedCIGA
     member_settings: ReleasedSettings
+    readout = "agg-released"
+
+    def sample_edges(self, train: GraphSet) -> Tensor | None:
+        if not self.thins or self.settings.sampler != "shared":
+            return super().sample_edges(train)
+        counts, members = train.edge_counts.tolist(), []
+        for member in range(1, self.settings.members + 1):
+            draws = {edges: released_draw(member, edges, self.settings.rho) for edges in set(counts)}
+            members.append(torch.cat([draws[edges] for edges in counts]))
+        return torch.stack(members).to(train.device)
 
     def diversity(self, step: JointStep) -> Tensor:
         """The similarity of scores at equal positions in the thinned edge lists, which are different edges."""
         by_position = []
         for scores, kept in zip(step.scores, step.kept, strict=True):
             edges = kept.nonzero().squeeze(1)
-            chosen = top_r(keep_edges(step.batch, edges), scores[edges], self.member_settings.ratio)
-            by_position.append(scores[edges] * (11 * chosen - 10))  # those outside the top r times −10
+            by_position.append(flipped(keep_edges(step.batch, edges), scores[edges], self.member_settings.ratio))
         w = torch.stack(by_position)
         return similarity(unit_range(w, torch.ones_like(w, dtype=torch.bool)), step.batch.num_graphs)
+
+
+@dataclass(frozen=True)
+class FlippedAggregate:
+    """The members vote on the subgraph that their flipped scores give."""
+
+    members: tuple[Member, ...]
+    how: str
+
+    def __call__(self, batch: Batch) -> Prediction:
+        each: list[Any] = [member(batch).edge_scores for member in self.members]
+        ratio, task = self.members[0].model.settings.ratio, self.members[0].model.task
+        scores = merge_scores(torch.stack([flipped(batch, scores, ratio) for scores in each]), self.how)
+        predictions = torch.stack([member.given(batch, scores) for member in self.members])
+        return Prediction(vote(predictions, False, task), scores)
+
+
+@register_readout("agg-released", version=1, needs_edge_scores=True, only_for="sugar-released")
+def released_aggregation(pool: TrainedPool) -> Predictor:
+    """+agg as released, which merges scores that were multiplied by −10 outside each member's top r."""
+    return max((greedy(pool, partial(FlippedAggregate, how=how)) for how in ("mean", "max")), key=pool.merit)

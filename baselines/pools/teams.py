@@ -27,8 +27,8 @@ class Team:
         kept = pool.sample_edges(train) if pool else None
         self.thinned = train if kept is None else train.with_fields(edge_kept=kept.T.contiguous())
 
-    def loss(self, ids: NDArray[np.int64], progress: Progress) -> Tensor:
-        """The sum of all losses, where member m sees the training graphs ids[m]."""
+    def losses(self, ids: NDArray[np.int64], progress: Progress) -> Losses:
+        """Each term, summed over the members, where member m sees the training graphs ids[m]."""
         if self.pool is None or not self.pool.shares_batches:
             return self.member_losses(ids, None, progress)[0]
         batch = self.thinned.batch(ids[0])
@@ -37,16 +37,16 @@ class Team:
             places = kept.flatten().nonzero().squeeze(1)
         else:
             kept, places = torch.ones(len(ids), batch.num_edges, dtype=torch.bool, device=batch.x.device), None
-        total, scores = self.member_losses(ids, places, progress)
+        losses, scores = self.member_losses(ids, places, progress)
         if scores is None:
-            return total
+            return losses
         if places is not None:
             scores = scores.new_zeros(kept.numel()).index_copy(0, places, scores)
-        return sum(self.pool.loss(JointStep(batch, scores.view(kept.shape), kept)).values(), total)
+        return summed([losses, self.pool.loss(JointStep(batch, scores.view(kept.shape), kept))])
 
     def member_losses(
         self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
-    ) -> tuple[Tensor, Tensor | None]:
+    ) -> tuple[Losses, Tensor | None]:
         """The sum of the members' own losses, and their edge scores.
 
         The scores, and the numbers of the edges `kept`, run through all members' batches laid end to end.
@@ -55,9 +55,9 @@ class Team:
         for m, member in enumerate(self.members):
             batch = self.batch(ids[m], None if kept is None else kept[kept // edges == m] % edges)
             out = member(batch)
-            losses.append(total_loss(member.loss(out, batch, progress)))
+            losses.append(member.loss(out, batch, progress))
             scores.append(out.edge_scores)
-        return sum(losses[1:], losses[0]), None if self.pool is None or scores[0] is None else torch.cat(scores)
+        return summed(losses), None if self.pool is None or scores[0] is None else torch.cat(scores)
 
     def batch(self, ids: NDArray[np.int64], kept: Tensor | None) -> Batch:
         """The training graphs `ids`, with only the edges `kept` if that is given."""
@@ -78,16 +78,16 @@ class StackedTeam(Team):
 
     def member_losses(
         self, ids: NDArray[np.int64], kept: Tensor | None, progress: Progress
-    ) -> tuple[Tensor, Tensor | None]:
+    ) -> tuple[Losses, Tensor | None]:
         (model,) = self.models
         batch = self.batch(ids.ravel(), kept)
         out = model(batch)
 
-        def member_loss(logits: Tensor, embedding: Tensor, y: Tensor) -> Tensor:
-            return total_loss(model.loss(Output(logits, embedding), SimpleNamespace(y=y), progress))
+        def member_loss(logits: Tensor, embedding: Tensor, y: Tensor) -> Losses:
+            return model.loss(Output(logits, embedding), SimpleNamespace(y=y), progress)
 
         by_member = (tensor.unflatten(0, ids.shape) for tensor in (out.logits, out.embedding, batch.y))
-        return torch.vmap(member_loss)(*by_member).sum(), out.edge_scores
+        return {name: each.sum() for name, each in torch.vmap(member_loss)(*by_member).items()}, out.edge_scores
 
 
 def assemble(model: Method, train: GraphSet, pool: Pool | None) -> Team:
@@ -104,10 +104,23 @@ def assemble(model: Method, train: GraphSet, pool: Pool | None) -> Team:
 
 def total_loss(losses: Losses) -> Tensor:
     """The sum of a method's named loss terms."""
+    first, *rest = _named(losses).values()
+    return sum(rest, first)
+
+
+def summed(each: Sequence[Losses]) -> Losses:
+    """The terms of several losses, added up by name."""
+    total: Losses = {}
+    for losses in each:
+        for name, term in _named(losses).items():
+            total[name] = total[name] + term if name in total else term
+    return total
+
+
+def _named(losses: Losses) -> Losses:
     if not isinstance(losses, dict):
         raise InputError(f"loss() returned a {type(losses).__name__}. Return a dict of terms, such as {{'risk': …}}.")
-    first, *rest = losses.values()
-    return sum(rest, first)
+    return losses
 
 
 def _tensors(model: nn.Module) -> list[Tensor]:

@@ -15,6 +15,7 @@ from ...baselines.core import registry
 from ...datasets.storage.files import digest, write_text
 from ..planning.job import SINGLE
 from ..planning.plan import Plan
+from ..planning.reading import CHOOSING_SPLIT, Reading, find_rule
 from ..records.record import KEYED_FIELDS, Record
 from ..records.store import Store, all_records, read_record
 
@@ -28,7 +29,7 @@ class Candidate:
     """A row on one data set with one choice of settings, and its record for each seed."""
 
     method: str
-    readout: str
+    reading: Reading
     runs: Runs
     in_last_table: bool
 
@@ -55,7 +56,9 @@ class Candidate:
     @property
     def validation(self) -> float:
         """Its mean validation score over its seeds."""
-        return fmean(record.readouts[self.readout]["val"] for _, record in self.runs.values())
+        return fmean(
+            record.readouts[self.reading.name][CHOOSING_SPLIT[self.reading.rule]] for _, record in self.runs.values()
+        )
 
 
 def remember_table(plans: Iterable[Plan], store: Store) -> None:
@@ -63,29 +66,30 @@ def remember_table(plans: Iterable[Plan], store: Store) -> None:
     runs = []
     for plan in plans:
         for run in plan.runs:
-            found = store.find(run.job, run.row_spec.readout)
+            found = store.find(run.job, run.reading)
             path = found[0] if found else store.path(run.job, ".json")
             if path.is_relative_to(store.out):
                 path = path.relative_to(store.out)
             row = {"method": run.row_spec.name, "trainer": run.job.model_spec.name, "readout": run.row_spec.readout}
-            runs.append(row | {"dataset": run.job.dataset, "record": path.as_posix()})
+            runs.append(row | {"rule": run.reading.rule, "dataset": run.job.dataset, "record": path.as_posix()})
     write_text(store.out / LAST_TABLE, json.dumps(runs))
 
 
 def candidates(folder: Path) -> list[Candidate]:
     """The rows of the last table made in `folder`, then whatever else was trained there."""
-    in_table: dict[tuple[str, str, str], Runs] = defaultdict(dict)
+    in_table: dict[tuple[str, Reading, str], Runs] = defaultdict(dict)
     for run in last_table(folder):
         path = folder / run["record"]
         record = read_record(path) if path.exists() else None
-        if record and run["readout"] in record.readouts:
-            in_table[run["method"], run["readout"], _training(record)][record.seed] = path, record
-    found = [Candidate(method, readout, runs, True) for (method, readout, _), runs in in_table.items()]
+        reading = Reading(run["readout"], find_rule(run.get("rule", "val")))
+        if record and reading.name in record.readouts and not record.is_trial:
+            in_table[run["method"], reading, _training(record)][record.seed] = path, record
+    found = [Candidate(method, reading, runs, True) for (method, reading, _), runs in in_table.items()]
 
     listed = {candidate.training for candidate in found}
     others: dict[str, Runs] = defaultdict(dict)
     for path, record in all_records(folder):
-        if _training(record) not in listed:
+        if _training(record) not in listed and not record.is_trial:
             others[_training(record)][record.seed] = path, record
     return found + [Candidate(*_usual_row(runs[min(runs)][1]), runs, False) for runs in others.values()]
 
@@ -127,15 +131,15 @@ def _training(record: Record) -> str:
     return digest([getattr(record, name) for name in KEYED_FIELDS if name != "seed"])[:8]
 
 
-def _usual_row(record: Record) -> tuple[str, str]:
+def _usual_row(record: Record) -> tuple[str, Reading]:
     """The row and read-out under which a record that is in no table is listed."""
     name = record.trainer
     if SINGLE in record.readouts:
-        return name, SINGLE
+        return name, Reading(SINGLE)
     pools = {entry.name: entry.target.readout for entry in registry.entries("pool")}
     if pools.get(name) in record.readouts:
-        return name, pools[name]
-    return f"{name}+ens", "ens"
+        return name, Reading(pools[name])
+    return f"{name}+ens", Reading("ens")
 
 
 def _distinct_settings(candidate: Candidate, found: Sequence[Candidate]) -> str:

@@ -13,6 +13,7 @@ from ...datasets.core.procedure import PROCEDURES
 from ...datasets.storage.files import digest
 from ...datasets.storage.raw import checksum
 from ..planning.job import MEAN_MEMBER, RowSpec
+from ..planning.reading import CHOOSING_SPLIT, Reading, Rule
 from ..records.record import Record
 from .candidates import Candidate, candidates, last_table, listing
 
@@ -21,7 +22,7 @@ TUNING_SEED = 0
 
 def choose(
     folder: Path, name: str | None, dataset: str | None, seed: int | None, explains: bool
-) -> tuple[RowSpec, Path, Record, str]:
+) -> tuple[RowSpec, Rule, Path, Record, str]:
     """The model `name`, which is METHOD or METHOD@TRAINING, or else the row that validates best. Also says why."""
     every = candidates(folder)
     method, _, training = (name or "").lower().partition("@")
@@ -55,13 +56,14 @@ def choose(
         chosen, reason = _best_row(matching, folder)
     if seed is None:
         seed = min(chosen.runs.keys() - {TUNING_SEED} or chosen.runs)
-    return row_spec or RowSpec.named(chosen.method), *chosen.runs[seed], reason
+    return row_spec or RowSpec.named(chosen.method), chosen.reading.rule, *chosen.runs[seed], reason
 
 
 def _best_row(rows: list[Candidate], folder: Path) -> tuple[Candidate, str]:
     """The one with the best mean validation score and, if there was a choice, a sentence that says so."""
     _require_one({_scored_on(row) for row in rows}, rows, folder)
-    best = max(rows, key=lambda row: fmean(record.merit(row.readout) for _, record in row.runs.values()))
+    rows = [row for row in rows if not any(each.is_below_chance(row.reading) for _, each in row.runs.values())] or rows
+    best = max(rows, key=lambda row: fmean(record.merit(row.reading) for _, record in row.runs.values()))
     if len(rows) == 1:
         return best, ""
     return best, (
@@ -88,13 +90,16 @@ def _trained_on(found: list[Candidate], dataset: str) -> list[Candidate]:
 
 
 def _scored_on(candidate: Candidate) -> str:
-    return digest([candidate.record.dataset, candidate.record.settings[0].get("max_eval")])
+    return digest(
+        [candidate.record.dataset, candidate.record.settings[0].get("max_eval"), CHOOSING_SPLIT[candidate.reading.rule]]
+    )
 
 
 def _serves(candidate: Candidate, row_spec: RowSpec | None) -> bool:
     if row_spec is None:
-        return candidate.readout != MEAN_MEMBER and PROCEDURES[candidate.record.procedure].labels_graphs
-    return candidate.record.trainer == row_spec.model_spec.name and row_spec.readout in candidate.record.readouts
+        return candidate.reading.readout != MEAN_MEMBER and PROCEDURES[candidate.record.procedure].labels_graphs
+    reading = Reading(row_spec.readout, candidate.reading.rule)
+    return candidate.record.trainer == row_spec.model_spec.name and reading.name in candidate.record.readouts
 
 
 def _stand_ins(

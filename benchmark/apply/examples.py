@@ -60,17 +60,16 @@ def choose(graphs: GraphSet) -> list[int]:
 def _runs(plan: Plan) -> list[list[Any]]:
     entries = (run.job.model_spec.readouts.get(run.row_spec.readout) for run in plan.runs)
     return [
-        [run.job.key, run.row_spec.readout, entry and entry.version]
-        for run, entry in zip(plan.runs, entries, strict=True)
+        [run.job.key, run.reading.name, entry and entry.version] for run, entry in zip(plan.runs, entries, strict=True)
     ]
 
 
 def _from_weights(plan: Plan, store: Store) -> Examples | None:
     models = []
     for run in plan.runs:
-        if not (found := store.find(run.job, run.row_spec.readout)):
+        if not (found := store.find(run.job, run.reading)):
             return None
-        models.append(rebuild(run.row_spec, *found, "cpu"))
+        models.append(rebuild(run.row_spec, run.reading.rule, *found, "cpu"))
     test, graphs = plan.runs[0].job.load_data().test, []
     for number in choose(test):
         one = test.select([number])

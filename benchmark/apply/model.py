@@ -21,6 +21,7 @@ from ...datasets.core.tasks import TASKS
 from ...datasets.user.pyg_graphs import pack
 from ..planning.job import SINGLE, RowSpec
 from ..planning.profiles import DEFAULT_OUT
+from ..planning.reading import Reading, Rule
 from ..plugins import load as load_plugins
 from ..records import first_release
 from ..records.freshness import changed_code
@@ -28,6 +29,7 @@ from ..records.record import Record
 from ..records.store import find_reusable
 from ..records.tensor_files import load
 from ..scoring.evaluation import BATCH_SIZE, require_finite
+from ..training.loop import Trained
 from .candidates import label_rule
 from .choice import choose
 
@@ -123,22 +125,25 @@ def load_model(
         explains: whether a default `method` must be one that gives edge weights.
     """
     load_plugins(map(Path, [plugins] if isinstance(plugins, str | Path) else plugins))
-    row_spec, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
-    model = rebuild(row_spec, path, record, device)
+    row_spec, rule, path, record, reason = choose(find_reusable(str(out)), method, dataset, seed, explains)
+    model = rebuild(row_spec, rule, path, record, device)
     # As warnings, so that a program that has not set up logging shows them too.
     if reason:
         log.warning("%s", reason)
-    log.warning("Using %s (%s). %s", model.name, path.name, _origin(record, model))
+    log.warning("Using %s (%s). %s", model.name, path.name, _origin(record, rule, model))
     return model
 
 
-def _origin(record: Record, model: Model) -> str:
-    sentences = [f"Labels: {rule}."] if (rule := label_rule(record)) else []
+def _origin(record: Record, rule: Rule, model: Model) -> str:
+    sentences = [f"Labels: {labels}."] if (labels := label_rule(record)) else []
     used = [record.members[member.index] for member in model.predictor.members]
-    if any(True for _ in model.members[0].model.parameters()):
-        epochs = ", ".join(str(member["epoch"]) for member in used)
+    if rule == "last":
+        sentences.append("It has the weights of the last epoch.")
+    elif any(True for _ in model.members[0].model.parameters()):
+        epochs = ", ".join(str(member["id_epoch" if rule == "id" else "epoch"]) for member in used)
         kept = f"Its {len(used)} members kept the epochs" if len(used) > 1 else "It kept epoch"
-        sentences.append(f"{kept} {epochs} of {len(used[0]['curve'])}, by validation.")
+        like = " on graphs like the training data" if rule == "id" else ""
+        sentences.append(f"{kept} {epochs} of {len(used[0]['curve'])}, by validation{like}.")
     for each in model.cutoffs:
         sentences.append(
             f"\nThe cut-off for {each['label']!r} is {each['cutoff']:.4g}, chosen on validation. "
@@ -177,28 +182,29 @@ def _saved(path: Path) -> dict[str, Any]:
     return content
 
 
-def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model:
+def rebuild(row_spec: RowSpec, rule: Rule, path: Path, record: Record, device: str) -> Model:
     """The model of the record at `path`, from the weights beside it. Refuses if its code has changed since."""
     if not PROCEDURES[record.procedure].labels_graphs:
         raise InputError(
             f"{path.name} is a run of the {record.procedure} procedure, which labels no graph. Choose another."
         )
     _require_same_code(row_spec, path, record)
-    weights, reading = (_saved(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
+    weights, about = (_saved(path.with_suffix(suffix)) for suffix in (".weights.pt", ".readouts.pt"))
 
-    kind, task = reading["task"]
-    problem = Problem(task=TASKS[kind](**task), **reading["problem"])
-    settings = restored(settings_class(row_spec.model_spec.method), reading["settings"])
+    kind, task = about["task"]
+    problem = Problem(task=TASKS[kind](**task), **about["problem"])
+    settings = restored(settings_class(row_spec.model_spec.method), about["settings"])
 
     def member(index: int, state: dict[str, Tensor]) -> Member:
         model = row_spec.model_spec.method(settings, problem).to(device)
         model.load_state_dict(state)
         return Member(index, model)
 
-    members = tuple(member(index, state) for index, state in enumerate(weights["trained"]["weights"]))
+    reading = Reading(row_spec.readout, rule)
+    members = tuple(member(index, state) for index, state in enumerate(Trained(**weights["trained"]).by_rule[rule]))
     predictor: Predictor = members[0]
     if row_spec.readout != SINGLE:
-        saved = reading["readouts"][row_spec.readout]
+        saved = about["readouts"][reading.name]
         merits = iter(saved["merits"])  # told the same validation scores, a read-out makes the same choices
         predictor = row_spec.model_spec.readouts[row_spec.readout].target(
             TrainedPool(members, lambda _: next(merits), _no_data)
@@ -211,11 +217,11 @@ def rebuild(row_spec: RowSpec, path: Path, record: Record, device: str) -> Model
         predictor=predictor,
         members=members,
         problem=problem,
-        classes=reading["classes"],
+        classes=about["classes"],
         device=device,
-        cutoffs=record.details.get(row_spec.readout, {}).get("cutoffs", ()),
-        standardised=reading.get("standardised", False),
-        fingerprints=reading.get("fingerprints"),
+        cutoffs=record.details.get(reading.name, {}).get("cutoffs", ()),
+        standardised=about.get("standardised", False),
+        fingerprints=about.get("fingerprints"),
     )
 
 

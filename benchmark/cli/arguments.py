@@ -61,8 +61,8 @@ def parse(argv: list[str]) -> Namespace:
     args = parser.parse_args(argv)
     if not (args.table or args.figure or args.datasets or args.list):
         parser.error("say what to make, such as --table 1 --profile quick")
-    if args.trials and not args.tune:
-        parser.error("--trials only applies with --tune")
+    if (args.trials or args.search) and not args.tune:
+        parser.error(f"--{'trials' if args.trials else 'search'} only applies with --tune")
     if args.workers and args.slurm is not None:
         parser.error("--workers does not apply with --slurm; use --slurm array_parallelism=N")
     args.table, args.command = args.table or "comparison", "listing.show" if args.list else "tables.make"
@@ -88,6 +88,15 @@ def _table(parser: ArgumentParser) -> None:
     add("--seeds", metavar="N", type=_at_least(0), help="these seeds, in place of the profile's", **SEVERAL)
     add("--set", metavar="KEY=VALUE", type=_assignment, help="settings, such as epochs=5 or ciga.alpha=2", **SEVERAL)
     add("--settings", metavar="FILE", type=_path, help="settings from a TOML file, such as the one --tune writes")
+    add("--untuned", action="store_true", help="the methods' own defaults, not the settings shipped for the profile")
+    add("--select", type=str.lower, choices=("val", "id", "last"), help="how epochs are chosen (default: val)")
+    add(
+        "--measures",
+        metavar="NAME",
+        type=str.lower,
+        help="these, in place of the table's, such as worst_group",
+        **SEVERAL,
+    )
     _plugin(add)
     _own_data(parser)
     add = parser.add_argument_group("where").add_argument
@@ -112,8 +121,11 @@ def _modes(parser: ArgumentParser) -> None:
     either.add_argument("--dry-run", action="store_true", help="count the missing jobs and estimate their time")
     either.add_argument("--report-only", action="store_true", help="rebuild the files from the records")
     either.add_argument("--list", action="store_true", help="show methods, read-outs, data sets and settings")
-    group.add_argument("--tune", action="store_true", help="search each method's grid, and write OUT/tuned.toml")
+    group.add_argument("--tune", action="store_true", help="try settings for every method; writes OUT/tuned.toml")
     group.add_argument("--trials", metavar="N", type=_at_least(1), help=f"for --tune (default: {DEFAULT_TRIALS})")
+    group.add_argument(
+        "--search", metavar="NAME", type=str.lower, help="more for --tune to try, such as pooling", **SEVERAL
+    )
 
 
 def _own_data(parser: ArgumentParser) -> None:
@@ -146,7 +158,7 @@ def _check(parser: ArgumentParser) -> None:
     parser.add_argument("file", metavar="FILE.py", type=_path, help="a file that registers methods or pools")
 
 
-def _compare(parser: ArgumentParser) -> None:
+def _one_row(parser: ArgumentParser) -> None:
     parser.add_argument("name", metavar="NAME", help="the method; give the options that made its table, too")
     _table(parser)
     parser.set_defaults(table="1")
@@ -202,7 +214,8 @@ def _speed(parser: ArgumentParser) -> None:
 SUBCOMMANDS: dict[str, tuple[str, str, Callable[[ArgumentParser], None]]] = {
     "data": ("data.data", "list, describe, or download and prepare data sets", _data),
     "check": ("tools.check", "test the methods in a file for the usual faults", _check),
-    "compare": ("tables.compare", "say where a method is ahead or behind by more than seed noise", _compare),
+    "compare": ("tables.compare", "say where a method is ahead or behind by more than seed noise", _one_row),
+    "settings": ("tables.settings", "show each setting of a method in a table, and where it came from", _one_row),
     "predict": ("apply.predict", "apply a trained run to new molecules", _predict),
     "explain": ("apply.explain", "draw and write the edge weights of a trained run", _explain),
     "models": ("apply.models", "list the trained models that predict and explain can use", _models),

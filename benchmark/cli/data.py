@@ -48,6 +48,7 @@ def _status(source: Source) -> str:
 def _description(source: Source, data: Dataset | None) -> str:
     provenance = "; ".join(filter(None, (source.provenance.status, source.provenance.difference)))
     facts = {"name": source.name, "status": _status(source), "data": provenance, **source.about}
+    facts["validation"] = source.validation.words
     if data is None:
         return f"{tabulate(facts.items(), tablefmt='plain')}\nFor its sizes, run: sugarbench data prepare {source.name}"
     problem = data.problem

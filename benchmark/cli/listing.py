@@ -10,9 +10,11 @@ from ...baselines import Settings
 from ...baselines.core import registry
 from ...baselines.core.settings import names
 from ...baselines.nn import LAYERS
+from ...baselines.pools import PoolSettings
 from ...datasets import dataset_names
 from .. import plugins
 from ..planning.job import MEAN_MEMBER, RowSpec
+from ..planning.measures import measure_names
 from ..planning.profiles import PROFILES
 from ..planning.table import built_in_names, figure_names
 
@@ -35,9 +37,10 @@ def show(args: Namespace) -> int:
             (f"+{MEAN_MEMBER}", "The mean of the members' own scores."),
         ],
         "Also": [
-            ("settings", ", ".join([*names(Settings), "members"])),
+            ("settings", ", ".join([*names(Settings), *names(PoolSettings)])),
             ("layers", ", ".join(LAYERS)),
             ("data sets", ", ".join(dataset_names())),
+            ("measures", ", ".join(measure_names())),
             ("tables", ", ".join(built_in_names())),
             ("figures", ", ".join(figure_names())),
             ("profiles", ", ".join(PROFILES)),

@@ -5,10 +5,13 @@ from argparse import Namespace
 from collections.abc import Sequence
 from pathlib import Path
 
+from tabulate import tabulate
+
 from ..experiment import Experiment, Report, Tuning
 from ..planning.plan import Choices
 from ..planning.profiles import DEFAULT_TRIALS
 from ..report.captions import missing_jobs
+from ..tuning import TRIALS
 from .arguments import data_options
 
 
@@ -16,10 +19,10 @@ def make(args: Namespace) -> int:
     """`sugarbench --table …`, also with --tune, --dry-run or --report-only."""
     experiment, trials = _experiment(args, args.add), args.trials or DEFAULT_TRIALS
     if args.dry_run:
-        print(experiment.forecast(trials if args.tune else None))
+        print(experiment.forecast(trials if args.tune else None, args.search))
         return 0
     if args.tune:
-        return _show_tuning(experiment.tune(trials, train=not args.report_only))
+        return _show_tuning(experiment.tune(trials, args.search, train=not args.report_only))
     reports, failed = experiment.fill(train=not args.report_only)
     are_complete = [_show_table(report, experiment.store.out) for report in reports]
     return 0 if all(are_complete) and not failed else 1
@@ -29,6 +32,20 @@ def compare(args: Namespace) -> int:
     """`sugarbench compare NAME`."""
     for text in _experiment(args, [args.name, *args.add]).compare(args.name):
         print(text)
+    return 0
+
+
+def settings(args: Namespace) -> int:
+    """`sugarbench settings NAME`."""
+    name = args.name.strip().lower()
+    for plan in _experiment(args, [name, *args.add]).plans:
+        for run in plan.runs:
+            if run.row_spec.name == name and run.job.seed == plan.seeds[0]:
+                print(f"{plan.label(run.row)} on {run.job.dataset}, at the profile {plan.profile}")
+                print(
+                    tabulate(run.settings_with_origins(), ["Setting", "Value", "From"], disable_numparse=True),
+                    end="\n\n",
+                )
     return 0
 
 
@@ -43,6 +60,9 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         add=add,
         data_dir=args.data_dir,
         data_options=data_options(args),
+        select=args.select,
+        untuned=args.untuned,
+        measures=args.measures,
     )
     return Experiment.of(
         f"figure{args.figure}" if args.figure else args.table,
@@ -75,7 +95,9 @@ def _show_table(report: Report, out: Path) -> bool:
 
 
 def _show_tuning(tuning: Tuning) -> int:
-    print(f"Wrote {tuning.path}. To make the table with it, replace --tune by --settings {tuning.path}")
+    for finding in tuning.findings:
+        print(finding, end="\n\n")
+    print(f"Wrote {TRIALS} and {tuning.path}. To make the table with it, replace --tune by --settings {tuning.path}")
     if tuning.lacking:
         print(
             f"{tuning.lacking} of {tuning.trials} trials have no record; the choices rest on the others.",

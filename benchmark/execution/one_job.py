@@ -3,7 +3,7 @@
 import platform
 import sys
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -13,12 +13,14 @@ from filelock import FileLock
 from ...baselines.nn import reference_kernels
 from ...datasets import Dataset, InputError
 from ...datasets.core.code_hash import users_modules
-from ..planning.job import Job
+from ..planning.job import MEAN_MEMBER, SINGLE, Job
+from ..planning.reading import Reading
+from ..records import predictions
 from ..records.record import FORMAT, Record
-from ..records.store import Store
+from ..records.store import Store, read_record
 from ..records.tensor_files import load, save
-from ..training.loop import Trained
-from ..training.procedures import ROUTINES
+from ..training.loop import Trained, problem_of
+from ..training.procedures import ROUTINES, Scored, Wanted
 from ..training.procedures.routine import OnProgress
 from .hardware import describe
 
@@ -36,14 +38,18 @@ class Context:
 
 @dataclass(frozen=True)
 class JobRequest:
-    """A job, and the read-outs that a table wants of it."""
+    """A job, and what a table or a search wants of it."""
 
     job: Job
-    readouts: frozenset[str]  # those that are waited for
+    wanted: Wanted
 
     def is_done(self, store: Store) -> bool:
-        """Whether a record has all those read-outs."""
-        return all(store.find(self.job, readout) for readout in self.readouts)
+        """Whether a record has all of that."""
+        return all(store.find(self.job, reading, self.wanted.with_test) for reading in self.wanted.readings)
+
+    def has_weights(self, store: Store) -> bool:
+        """Whether it is trained, and only has to be scored."""
+        return _saved_weights(self, store) is not None
 
 
 def kernels_for(job: Job) -> AbstractContextManager[None]:
@@ -63,32 +69,75 @@ def run_job(request: JobRequest, context: Context, on_progress: OnProgress) -> N
         if request.is_done(store):  # by another run that shares the folder
             return
         data = job.load_data()
-        trained, made_with = _saved_weights(job, store) or _train(job, data, context, on_progress)
-        scored = ROUTINES[job.source.procedure].score(job, data, context.device, trained)
-        save(store.path(job, ".predictions.pt"), scored.predictions)
-        if scored.for_predicting:
-            save(store.path(job, ".readouts.pt"), scored.for_predicting)
-        members = [history | scores for history, scores in zip(trained.members, scored.members, strict=True)]
-        notes = [*data.notes, job.model_spec.method.departure(data.task)]
-        record = Record(
-            format=FORMAT,
-            key=job.key,
-            **job.identity,
-            code=list(job.code.values()),
-            data_hash=data.content_hash,
-            data_notes=[note.partition(":\n")[0] for note in notes if note],
-            label_rule=data.label_rule,
-            **made_with,
-            procedure=job.source.procedure,
-            metric=data.task.metric,
-            higher_is_better=data.task.higher_is_better,
-            seconds=trained.seconds,
-            members=members,
-            readouts=scored.readouts,
-            **scored.more,
-        )
-        store.write(job, record)
+        trained, made_with = _saved_weights(request, store) or _train(job, data, context, on_progress)
+        scored = ROUTINES[job.source.procedure].score(job, data, context.device, trained, _with_earlier(request, store))
+        _save_predictions(job, data, scored, store)
+        store.write(job, _record(job, data, trained, scored, made_with))
         store.discard(job, ".failed.log", ".checkpoint", ".partial")
+
+
+def _with_earlier(request: JobRequest, store: Store) -> Wanted:
+    """The new record takes the place of any earlier one, so it must have that one's readings too."""
+    path, model_spec = store.path(request.job, ".json"), request.job.model_spec
+    earlier = read_record(path) if path.exists() else None
+    if earlier is None:
+        return request.wanted
+    readings = [Reading.named(name) for name in earlier.readouts]
+    known = [reading for reading in readings if reading.readout in (*model_spec.readouts, SINGLE, MEAN_MEMBER)]
+    further = [reading for reading in known if reading.rule != "val" or earlier.is_trial]
+    return Wanted(request.wanted.readings.union(further), request.wanted.with_test or not earlier.is_trial)
+
+
+def _save_predictions(job: Job, data: Dataset, scored: Scored, store: Store) -> None:
+    """Also what, with the weights, rebuilds every read-out without the data. A trial has neither."""
+    if not any(scored.predictions.values()):
+        return
+    save(store.path(job, ".predictions.pt"), scored.predictions)
+    if not job.source.follows.labels_graphs:
+        return
+    compact = {name: predictions.packed(splits["test"], data.task) for name, splits in scored.predictions.items()}
+    predictions.save(store.path(job, predictions.SUFFIX), compact)
+    problem = asdict(problem_of(job, data))
+    for_predicting = {
+        "settings": job.settings,
+        "task": (type(data.task).__name__, problem.pop("task")),
+        "problem": problem,
+        "classes": data.class_names,
+        "readouts": scored.replays,
+        "standardised": data.standardised,
+        "fingerprints": data.train.fields.get("fingerprint"),
+    }
+    save(store.path(job, ".readouts.pt"), for_predicting)
+
+
+def _record(job: Job, data: Dataset, trained: Trained, scored: Scored, made_with: dict[str, Any]) -> Record:
+    member_scores = scored.members or [{} for _ in trained.members]
+    notes = [*data.notes, job.model_spec.method.departure(data.task)]
+    if job.pool_settings.get("shared_epochs"):
+        notes.append("Sharing a pool's first epochs is our addition, and not in the methods' papers")
+    optional: dict[str, Any] = {
+        "details": scored.details,
+        "traits_by_base": scored.traits_by_base,
+        "losses": trained.losses,
+    }
+    return Record(
+        format=FORMAT,
+        key=job.key,
+        **job.identity,
+        code=list(job.code.values()),
+        data_hash=data.content_hash,
+        data_notes=[note.partition(":\n")[0] for note in notes if note],
+        label_rule=data.label_rule,
+        **made_with,
+        procedure=job.source.procedure,
+        metric=data.task.metric,
+        higher_is_better=data.task.higher_is_better,
+        seconds=trained.seconds,
+        members=[history | scores for history, scores in zip(trained.members, member_scores, strict=True)],
+        chance=scored.chance,
+        readouts=scored.readouts,
+        **{name: part for name, part in optional.items() if part},
+    )
 
 
 def _train(job: Job, data: Dataset, context: Context, on_progress: OnProgress) -> tuple[Trained, dict[str, Any]]:
@@ -115,6 +164,10 @@ def _require_keyed(job: Job, imported: set[str]) -> None:
             )
 
 
-def _saved_weights(job: Job, store: Store) -> tuple[Trained, dict[str, Any]] | None:
-    saved = next(filter(None, map(load, store.paths(job, ".weights.pt"))), None)
-    return (Trained(**saved["trained"]), saved["made_with"]) if saved else None
+def _saved_weights(request: JobRequest, store: Store) -> tuple[Trained, dict[str, Any]] | None:
+    """The weights of release 0.1 serve only the rule `val`."""
+    for saved in filter(None, map(load, store.paths(request.job, ".weights.pt"))):
+        trained = Trained(**saved["trained"])
+        if all(reading.rule in trained.by_rule for reading in request.wanted.readings):
+            return trained, saved["made_with"]
+    return None

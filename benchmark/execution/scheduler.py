@@ -14,12 +14,15 @@ from itertools import groupby
 from tqdm import tqdm
 
 from ...datasets import InputError
+from ...datasets.core.dataset import ID_VAL
 from ...datasets.core.errors import counted
 from ...datasets.core.source import UNVERIFIED
 from ...datasets.storage.files import write_text
 from ...datasets.text.vectors import bert_on
 from ..planning.job import Job
+from ..planning.reading import Reading
 from ..training.loop import require_suitable
+from ..training.procedures import Wanted
 from .forecast import kind_of, seconds_per_node
 from .one_job import Context, JobRequest, run_job
 from .slurm import Cluster, describe_requests
@@ -28,6 +31,10 @@ from .workers import Workers
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
 MOST_LISTED = 20  # rows of a file, in one note
 LOG_INTERVAL = 60  # seconds between updates of the progress bar when it goes to a file
+NO_ID_VAL = (
+    "It has no validation split that is drawn like its training data, which select=id needs. "
+    "Leave it out with --datasets, or select by val or last."
+)
 
 log = logging.getLogger(__name__)
 
@@ -41,13 +48,13 @@ class Scheduler:
     workers: int
     slurm: Mapping[str, str] | None = None
 
-    def missing(self, needs: Iterable[tuple[Job, str]]) -> list[JobRequest]:
-        """An order for each job whose record lacks a read-out that is needed."""
-        jobs, readouts = {}, defaultdict(set)
-        for job, readout in needs:
+    def missing(self, needs: Iterable[tuple[Job, Reading]], with_test: bool = True) -> list[JobRequest]:
+        """A request for each job whose record lacks a reading that is needed."""
+        jobs, readings = {}, defaultdict(set)
+        for job, reading in needs:
             jobs[job.key] = job
-            readouts[job.key].add(readout)
-        requests = [JobRequest(job, frozenset(readouts[key])) for key, job in jobs.items()]
+            readings[job.key].add(reading)
+        requests = [JobRequest(job, Wanted(frozenset(readings[key]), with_test)) for key, job in jobs.items()]
         return [request for request in requests if not request.is_done(self.context.store)]
 
     def forecast(self, requests: Sequence[JobRequest]) -> str:
@@ -75,6 +82,7 @@ class Scheduler:
     def _prepare_data(self, requests: Sequence[JobRequest]) -> dict[str, int]:
         """Build and check all data before any training. Returns the nodes in each job's training graphs."""
         sizes, notes, errors = {}, list[str](), []
+        by_id = {request.job.key for request in requests if any(each.rule == "id" for each in request.wanted.readings)}
         for _, group in groupby(sorted((request.job for request in requests), key=_dataset), _dataset):
             jobs = list(group)
             try:
@@ -82,6 +90,8 @@ class Scheduler:
                     with bert_on(self.devices[0]):
                         data = job.load_data()
                     require_suitable(job, data)
+                    if job.key in by_id and ID_VAL not in data.splits:
+                        raise InputError(NO_ID_VAL)
                     sizes[job.key] = int(data.train.node_counts.sum())
             except InputError as error:
                 errors.append(f"{jobs[0].dataset}: {error}")

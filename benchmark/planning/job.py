@@ -66,6 +66,7 @@ class ModelSpec:
         """The registered read-outs that apply."""
         scores_edges = issubclass(self.method, SubgraphMethod)
         available = registry.entries("read-out") if self.pooled else []
+        available = [entry for entry in available if entry.only_for in (None, self.name)]
         return {entry.label: entry for entry in available if scores_edges or not entry.needs_edge_scores}
 
     def parts(self, layer: str | None) -> list[Entry]:
@@ -103,8 +104,14 @@ class RowSpec:
             pooled = entry.kind == "pool"
             return cls(name, entry.label, ModelSpec(first, pooled), entry.target.readout if pooled else SINGLE)
         model_spec = ModelSpec(first, pooled=True)
-        if readout != MEAN_MEMBER and registry.find(f"+{readout}", "read-out").label not in model_spec.readouts:
-            raise InputError(f"{name!r} needs edge scores, which {first} does not give. Try {first}+ens or {first}+wa.")
+        if (
+            readout != MEAN_MEMBER
+            and (read := registry.find(f"+{readout}", "read-out")).label not in model_spec.readouts
+        ):
+            need = (
+                f"is only for {read.only_for}" if read.only_for else f"needs edge scores, which {first} does not give"
+            )
+            raise InputError(f"{name!r} {need}. Try {first}+ens or {first}+wa.")
         return cls(name, f"{entry.label} + {readout}", model_spec, readout)
 
 

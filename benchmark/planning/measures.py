@@ -1,9 +1,29 @@
-"""What a table can show of a run. Each is a key of a read-out in a record."""
+"""What a table can show of a run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from ...baselines.core import registry
 from ...datasets.core.catalogue import FURTHER_SPLITS
-from ...datasets.core.errors import unknown
+from ...datasets.core.errors import InputError, unknown
+
+TRAINING_SAMPLE = 1000
+# The other columns of a table's results. The first ones begin its CSV file, and the last ones are not written to it.
+FIRST_COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
+FURTHER_COLUMNS = ["label", "select", "models", "key", "below_chance", "val_loss", "inference_seconds"]
+INTERNAL = [
+    "row",
+    "column",
+    "reused",
+    "metric",
+    "higher_is_better",
+    "data_notes",
+    "traits",
+    "sample",
+    "details",
+    "graphs",
+]
 
 
 @dataclass(frozen=True)
@@ -14,11 +34,16 @@ class Measure:
     ranked: bool = True  # whether one value is better than another
     of_task: bool = False  # whether it is the task's metric, which says which way is better
     is_error: bool = False  # whether less is better
+    compute: Callable[..., Any] | None = None  # for a user's, which no record holds: from the test predictions
 
 
 MEASURES = {
     "test": Measure("Test score", of_task=True),
     "val": Measure("Validation score", of_task=True),
+    "id_val": Measure("Score on validation graphs that are drawn like the training data", of_task=True),
+    "train": Measure(f"Score on a fixed sample of at most {TRAINING_SAMPLE:,} training graphs", of_task=True),
+    "worst_group": Measure("Score on the worst group of test graphs", of_task=True),
+    "parameters": Measure("Parameters of the models that predict", ranked=False),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "mae": Measure("Mean absolute error on the test split, in the labels' unit; lower is better", is_error=True),
     "r2": Measure("R² on the test split, where 1 is perfect and 0 is as good as the test labels' mean"),
@@ -39,9 +64,24 @@ MEASURES = {
 
 
 def find_measure(name: str) -> Measure:
-    """One of `MEASURES`, or the score on a further test split that a data set has registered."""
+    """One of `MEASURES`, the score on a further test split that a data set has registered, or a user's measure."""
+    registered = _registered()
+    if name in registered:
+        if name in (*MEASURES, *FURTHER_SPLITS, *FIRST_COLUMNS, *FURTHER_COLUMNS, *INTERNAL):
+            raise InputError(f"The measure {name!r} has the name of a built-in column. Register it under another.")
+        entry = registered[name]
+        return Measure(entry.label, is_error=entry.is_error, compute=entry.target)
     if name in FURTHER_SPLITS:
         return Measure(f"Score on {FURTHER_SPLITS[name]}", of_task=True)
     if name not in MEASURES:
-        raise unknown("measure", name, [*MEASURES, *FURTHER_SPLITS])
+        raise unknown("measure", name, measure_names())
     return MEASURES[name]
+
+
+def measure_names() -> list[str]:
+    """What `--measures` takes."""
+    return [*MEASURES, *FURTHER_SPLITS, *_registered()]
+
+
+def _registered() -> dict[str, registry.Entry]:
+    return {entry.name.removeprefix("measure="): entry for entry in registry.entries("measure")}

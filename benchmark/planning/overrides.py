@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tomllib
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class Override:
     scopes: tuple[str, ...]
     name: str
     value: Any
+    origin: str = field(default="", compare=False)  # in words, for `sugarbench settings`
 
     def __str__(self) -> str:
         return f"{'.'.join((*self.scopes, self.name))}={self.value}"
@@ -49,9 +50,10 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise InputError(f"{str(path)!r} is not valid TOML: {error}. Correct it there.") from None
 
 
-def parse(values: Mapping[str, Any], datasets: Collection[str] = ()) -> list[Override]:
+def parse(values: Mapping[str, Any], datasets: Collection[str] = (), origin: str = "") -> list[Override]:
     """From {"ciga.alpha": 2} or {"spmotif-0.9": {"ciga": {"alpha": 2}}}. Narrower ones come later, and so win."""
-    return sorted(_flatten(values, (), datasets), key=lambda override: len(override.scopes))
+    overrides = [replace(override, origin=origin) for override in _flatten(values, (), datasets)]
+    return sorted(overrides, key=lambda override: len(override.scopes))
 
 
 def _flatten(values: Mapping[str, Any], scopes: tuple[str, ...], datasets: Collection[str]) -> Iterator[Override]:
@@ -83,16 +85,33 @@ def _check_name(override: Override) -> None:
 
 
 def make_job(row_spec: RowSpec, request: DataRequest, seed: int, overrides: Sequence[Override]) -> Job:
-    """Later wins: the method's defaults, the data set's backbone, the method's presets for it, then `overrides`."""
-    source = request.source
-    _require_procedure(row_spec, source)
-    given = {override.name: override.value for override in overrides if override.applies(row_spec, source)}
-    settings, *pool_settings = (
-        resolve(cls, {**source.settings, **getattr(cls, "presets", {}).get(source.kind, {}), **given})
-        for cls in row_spec.model_spec.settings_classes
-    )
+    """The job with the method's defaults, changed by the data set and then by `overrides`."""
+    _require_procedure(row_spec, request.source)
+    values = []
+    for cls in row_spec.model_spec.settings_classes:
+        changes = winning_overrides(cls, row_spec, request.source, overrides)
+        values.append(resolve(cls, {name: override.value for name, override in changes.items()}))
+    settings, pool_settings = values[0], values[1] if len(values) > 1 else {}
     row_spec.model_spec.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
-    return Job(row_spec.model_spec, request, seed, settings, pool_settings[0] if pool_settings else {})
+    if pool_settings.get("shared_epochs", 0) >= settings["epochs"]:
+        raise InputError(
+            f"shared_epochs={pool_settings['shared_epochs']} leaves the members none of the {settings['epochs']} "
+            "epochs to part in. Give fewer."
+        )
+    return Job(row_spec.model_spec, request, seed, settings, pool_settings)
+
+
+def winning_overrides(
+    cls: Any, row_spec: RowSpec, source: Source, overrides: Sequence[Override]
+) -> dict[str, Override]:
+    """By setting. Later wins: the data set's backbone, the presets of the settings class for it, then `overrides`."""
+    presets = getattr(cls, "presets", {}).get(source.kind, {})
+    in_order = [
+        *(Override((), name, value, "the data set") for name, value in source.settings.items()),
+        *(Override((), name, value, f"the method's preset for {source.kind} sets") for name, value in presets.items()),
+        *(override for override in overrides if override.applies(row_spec, source)),
+    ]
+    return {override.name: override for override in in_order}
 
 
 def _require_procedure(row_spec: RowSpec, source: Source) -> None:

@@ -12,10 +12,12 @@ from ...datasets.core.errors import unknown
 from ...datasets.core.source import OWN
 from .job import Job, RowSpec
 from .measures import find_measure
-from .overrides import Override, make_job, parse, require_known_settings
+from .overrides import Override, make_job, parse, require_known_settings, winning_overrides
 from .profiles import PROFILES
+from .reading import Reading, Rule, find_rule, rule_on
+from .settings_files import Authors, Effort, Pair, SettingsFile
+from .shipped import shipped_settings
 from .table import Row, Table
-from .tuned import Effort, Pair, read_settings, without
 
 USERS_MEASURES = ("pr_auc", "mae", "r2")  # each is shown where the task has it
 
@@ -33,9 +35,13 @@ class Choices:
     add: Sequence[str] = ()
     data_dir: Path | None = None
     data_options: Mapping[str, Any] = field(default_factory=dict)
+    select: str | None = None
+    untuned: bool = False
+    measures: Sequence[str] = ()  # in place of the table's
+    add_measures: Sequence[str] = ()
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Run:
     """One seed of one cell."""
 
@@ -43,6 +49,27 @@ class Run:
     column: str
     row_spec: RowSpec
     job: Job
+    select: Rule  # as it was asked for
+    overrides: Sequence[Override]  # all that its job was made with, in rising priority
+
+    @property
+    def reading(self) -> Reading:
+        """What it shows of its job."""
+        return Reading(self.row_spec.readout, rule_on(self.job.source, self.select))
+
+    @property
+    def pair(self) -> Pair:
+        """Its data set and method, for which settings are chosen together."""
+        return self.job.dataset, self.job.model_spec.name
+
+    def settings_with_origins(self) -> list[tuple[str, Any, str]]:
+        """The name and value of each setting of its job, and where that came from."""
+        job, lines = self.job, []
+        for cls, values in zip(job.model_spec.settings_classes, (job.settings, job.pool_settings), strict=False):
+            changes = winning_overrides(cls, self.row_spec, job.source, self.overrides)
+            for name, value in values.items():
+                lines.append((name, value, changes[name].origin if name in changes else "the method's default"))
+        return lines
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,9 +82,12 @@ class Plan:
     rows: list[Row]
     columns: list[Source]
     runs: list[Run]
-    overrides: list[Override]  # all that apply to every row, in rising priority
-    given: list[Override]  # those of them that the caption must list
-    tuning: Mapping[Pair, Effort]  # how the settings file was made, if by --tune
+    select: Rule  # unless a row has its own
+    untuned: bool  # whether the shipped settings are turned off
+    budget: list[Override]  # the profile's
+    given: list[Override]  # the table's and the user's, in rising priority, but for the choices of --tune
+    origins: Mapping[Pair, Effort | Authors]  # of the settings that are not the methods' own defaults
+    lapsed: list[Pair]  # those whose chosen settings are for other code or data
     not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
     def label(self, row: int) -> str:
@@ -68,6 +98,8 @@ class Plan:
             if declared.label
             else [*(f"{key}={value}" for key, value in declared.settings.items()), declared.variant]
         )
+        if declared.select and not declared.label:
+            notes.append(f"select={declared.select}")
         if any(run.job.is_oracle for run in runs):
             notes.append("oracle")
         note = ", ".join(filter(None, notes))
@@ -80,34 +112,49 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     for name in (profile, *table.budget, *table.datasets_at):
         if name not in PROFILES:
             raise unknown("profile", name, PROFILES)
-    for measure in table.measures:
-        find_measure(measure)
+    select = find_rule(choices.select or table.select)
     seeds = list(dict.fromkeys(choices.seeds or table.seeds or PROFILES[profile].seeds))
     requests = _requests(table, profile, choices)
     columns = [request.source for request in requests]
     for column in columns:
         require_known_settings(column)
-    table = _with_suggestions(table, columns)
+    table = _with_measures(_with_suggestions(table, columns), choices)
     rows = _rows(table, choices)
 
-    names = [column.name for column in columns]
-    in_file, tuning = read_settings(choices.settings_file) if choices.settings_file else ({}, {})
-    in_file = without(in_file, tuning.keys() - _pairs(rows, names))
-    from_table, from_file, from_flags = (parse(values, names) for values in (table.settings, in_file, choices.set))
-    budget = {**PROFILES[profile].settings, **table.budget.get(profile, {})}
-    overrides = [*parse(budget), *from_table, *from_file, *from_flags]
-    runs = []
+    names, untuned = [column.name for column in columns], choices.untuned or table.untuned
+    file = SettingsFile.read(choices.settings_file) if choices.settings_file else SettingsFile()
+    file = file.without(file.efforts.keys() - _pairs(rows, names))
+    budget = parse({**PROFILES[profile].settings, **table.budget.get(profile, {})}, origin=f"the profile {profile}")
+    from_table = parse(table.settings, names, "the table")
+    from_file = parse(file.values, names, f"the file {choices.settings_file}")
+    from_flags = parse(choices.set, names, "--set")
+
+    runs, chosen = [], dict[Pair, _Chosen]()
     for number, row in enumerate(rows):
-        row_spec, row_overrides = RowSpec.named(row.method), parse(row.settings, names)
+        row_spec, from_row = RowSpec.named(row.method), parse(row.settings, names, "the row")
         for name, request in zip(names, requests, strict=True):
             read = replace(request, name=f"{name}-{row.variant}") if row.variant else request
-            runs += [
-                Run(number, name, row_spec, make_job(row_spec, read, seed, overrides + row_overrides)) for seed in seeds
-            ]
-        _require_used(row_overrides, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
+            pair = read.source.name, row_spec.model_spec.name
+            chosen[pair] = _chosen(row_spec, read.source, file, None if untuned else profile)
+            overrides = [*budget, *chosen[pair].shipped, *from_table, *from_file, *from_flags, *from_row]
+            rule_on(read.source, row.select or select)
+            for seed in seeds:
+                job = make_job(row_spec, read, seed, overrides)
+                runs.append(
+                    Run(
+                        row=number,
+                        column=name,
+                        row_spec=row_spec,
+                        job=job,
+                        select=row.select or select,
+                        overrides=overrides,
+                    )
+                )
+        _require_used(from_row, runs[-len(seeds) * len(columns) :], f"the row {row.method}")
     _require_used(from_flags, runs, "any of the chosen methods and data sets")
 
-    searched = [override for override in from_file if tuning and len(override.scopes) == 2]
+    tuned = [pair for pair, each in chosen.items() if pair in file.efforts and each.origin]
+    searched = [override for override in from_file if override.scopes in tuned]
     given = [o for o in (*from_table, *from_file, *from_flags) if o not in searched and _is_used(o, runs)]
     others = [DataRequest(name, choices.data_dir).declared for name in table.other_datasets]
     not_run = [source for source in others if source.name not in names]
@@ -118,11 +165,41 @@ def make_plan(table: Table, choices: Choices) -> Plan:
         rows=rows,
         columns=columns,
         runs=runs,
-        overrides=overrides,
+        select=select,
+        untuned=untuned,
+        budget=budget,
         given=given,
-        tuning=tuning,
+        origins={pair: each.origin for pair, each in chosen.items() if each.origin},
+        lapsed=[pair for pair, each in chosen.items() if each.has_lapsed],
         not_run=not_run,
     )
+
+
+@dataclass(frozen=True)
+class _Chosen:
+    shipped: Sequence[Override] = ()
+    origin: Effort | Authors | None = None
+    has_lapsed: bool = False
+
+
+def _chosen(row_spec: RowSpec, source: Source, file: SettingsFile, profile: str | None) -> _Chosen:
+    """A search in the user's file takes the place of the settings that are shipped for `profile`."""
+    if effort := file.efforts.get((source.name, row_spec.model_spec.name)):
+        holds = effort.holds_for(row_spec.model_spec, source)
+        is_tuned = holds and effort.trials > 1  # one trial chooses nothing
+        return _Chosen(origin=effort if is_tuned else None, has_lapsed=not holds)
+    if profile is None:
+        return _Chosen()
+    found = shipped_settings(row_spec.model_spec, source, profile)
+    overrides = [Override((), name, value, found.origin_in_words) for name, value in found.values.items()]
+    return _Chosen(overrides, found.origin if overrides else None, found.has_lapsed)
+
+
+def _with_measures(table: Table, choices: Choices) -> Table:
+    measures = list(dict.fromkeys([*(choices.measures or table.measures), *choices.add_measures]))
+    for measure in measures:
+        find_measure(measure)
+    return table.model_copy(update={"measures": measures})
 
 
 def _rows(table: Table, choices: Choices) -> list[Row]:

@@ -10,6 +10,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeI
 from ...datasets import InputError
 from ...datasets.core.errors import unknown
 from .overrides import read_toml
+from .reading import Rule
 
 BUILT_IN = Path(__file__).parent / "tables"
 FIGURES = BUILT_IN / "figures"
@@ -26,6 +27,7 @@ class Row(BaseModel):
     group: str = ""  # a heading that starts at this row
     variant: str = ""  # with "clean", the column spmotif-0.9 reads spmotif-0.9-clean
     settings: dict[str, Any] = {}
+    select: Rule | None = None  # in place of the table's
 
 
 class Sweep(BaseModel):
@@ -62,6 +64,8 @@ class Table(BaseModel):
     profile: str = "paper"
     seeds: list[NonNegativeInt] = []
     settings: dict[str, Any] = {}
+    select: Rule = "val"
+    untuned: bool = False  # True if the shipped settings do not apply
     note: str = ""  # ends every caption
     quoted: int | str | None = None  # the table of quoted.csv to set beside it
     quoted_from: str = "Liu et al. 2025"

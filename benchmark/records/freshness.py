@@ -13,15 +13,23 @@ from .store import Store
 
 def reasons_to_retrain(jobs: Iterable[Job], store: Store) -> list[str]:
     """A sentence for each change that has outdated a record of these jobs."""
-    methods = defaultdict(list)
+    methods, without_weights = defaultdict(list), []
     for job in jobs:
         outdated = [record for record in store.relatives(job) if _has_the_choices_of(job, record)]
-        if changes := min((_changes(job, record) for record in outdated), key=len, default=None):
+        if any(record.key == job.key and not record.is_trial for record in outdated):
+            without_weights.append(job.model_spec.name)
+        elif changes := min((_changes(job, record) for record in outdated), key=len, default=None):
             methods[" and ".join(changes)].append(job.model_spec.name)
-    return [
+    reasons = [
         f"The earlier records of {', '.join(dict.fromkeys(names))} are out of date, since {change} changed."
         for change, names in methods.items()
     ]
+    if without_weights:
+        reasons.append(
+            f"The earlier records of {', '.join(dict.fromkeys(without_weights))} lack this read-out or selection rule, "
+            "and have no weights that it could be scored from."
+        )
+    return reasons
 
 
 def changed_code(code: Code, record: Record) -> str:
@@ -51,7 +59,7 @@ def require_same_data(plan: Plan, store: Store, to_train: Iterable[Job] = ()) ->
     origins: dict[tuple[str, tuple[int, int]], dict[str, str]] = defaultdict(dict)
     jobs = {run.job.key: run for run in plan.runs if not run.job.source.rounds}
     for run in jobs.values():
-        if found := store.find(run.job, run.row_spec.readout):
+        if found := store.find(run.job, run.reading):
             origins[run.job.dataset, run.job.caps].setdefault(found[1].data_hash, str(found[0]))
     for job in {(job.dataset, job.caps): job for job in to_train if job.key in jobs}.values():
         if (job.dataset, job.caps) in origins:

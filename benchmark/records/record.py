@@ -5,8 +5,9 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict
 
 from ...datasets.core.procedure import ProcedureName
+from ..planning.reading import CHOOSING_SPLIT, Reading
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks some fields, and is read as it is
 KEYED_FIELDS = ("protocol", "trainer", "versions", "settings", "dataset", "seed")
 
 
@@ -38,8 +39,10 @@ class Record(BaseModel):
     higher_is_better: bool
     seconds: float
     members: list[dict[str, Any]]  # each one's rates, validation curve, kept epoch and scores
-    readouts: dict[str, dict[str, Any]]  # by read-out: the members that it chose, and its scores
-    details: dict[str, dict[str, Any]] = {}  # by read-out: each label's scores, and the cut-offs
+    losses: dict[str, list[float | None]] = {}  # by term, each epoch's mean over steps and members
+    chance: dict[str, tuple[float, float]] = {}  # by split, the lowest and highest score of guessing
+    readouts: dict[str, dict[str, Any]]  # by reading: the members that it chose, and its scores
+    details: dict[str, dict[str, Any]] = {}  # by reading: each label's scores, and the cut-offs
     traits_by_base: dict[str, dict[str, float]] = {}
 
     @property
@@ -52,7 +55,28 @@ class Record(BaseModel):
         """The method's and the pool's settings together."""
         return {name: value for part in self.settings for name, value in part.items()}
 
-    def merit(self, readout: str) -> float:
-        """A read-out's validation score, turned so that more is better."""
-        score = self.readouts[readout]["val"]
-        return score if self.higher_is_better else -score
+    @property
+    def is_trial(self) -> bool:
+        """Whether it was scored only for tuning, and so on no test split."""
+        return not any("test" in scores for scores in self.readouts.values())
+
+    def merit(self, reading: Reading) -> float:
+        """The score on the validation split that the reading's rule goes by, turned so that more is better."""
+        return self._sign * self.readouts[reading.name][CHOOSING_SPLIT[reading.rule]]
+
+    def is_below_chance(self, reading: Reading) -> bool:
+        """Whether it does worse on its own training graphs than guessing could. False if that is not known."""
+        score, guesses = self.readouts[reading.name].get("train"), self.chance.get("train")
+        if score is None or guesses is None:
+            return False
+        return all(self._sign * score < self._sign * guess for guess in guesses)
+
+    def is_at_chance(self, reading: Reading) -> bool:
+        """Whether it validates no better than guessing might. False if that is not known."""
+        return any(
+            self.merit(reading) <= self._sign * guess for guess in self.chance.get(CHOOSING_SPLIT[reading.rule], ())
+        )
+
+    @property
+    def _sign(self) -> int:
+        return 1 if self.higher_is_better else -1

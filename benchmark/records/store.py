@@ -11,9 +11,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ...datasets import InputError
-from ...datasets.storage.files import require_writable, slug, write_text
+from ...datasets.storage.files import atomic_write, require_writable, slug, write_text
 from ..planning.job import Job
-from . import first_release
+from ..planning.reading import Reading
+from . import first_release, predictions
 from .record import FORMAT, Record
 
 SHIPPED = Path(__file__).parents[2] / "results"
@@ -41,14 +42,15 @@ class Store:
                 paths.append(_path(folder, job, first_key, suffix))
             yield from filter(Path.exists, paths)
 
-    def find(self, job: Job, readout: str) -> tuple[Path, Record] | None:
-        """The job's record, if it has the current version of `readout`."""
-        entry = job.model_spec.readouts.get(readout)
+    def find(self, job: Job, reading: Reading, with_test: bool = True) -> tuple[Path, Record] | None:
+        """The job's record, if it has this reading by the current version of its read-out."""
+        entry = job.model_spec.readouts.get(reading.readout)
         versions = [entry.version, first_release.proven_version(entry)] if entry else []
         for path in self.paths(job, ".json"):
             record = read_record(path)
-            result = record.readouts.get(readout) if record else None
-            if record and result and (not entry or result["version"] in versions):
+            if record is None or reading.name not in record.readouts or (with_test and record.is_trial):
+                continue
+            if not entry or record.readouts[reading.name]["version"] in versions:
                 return path, record
         return None
 
@@ -122,9 +124,11 @@ def all_records(folder: Path) -> list[tuple[Path, Record]]:
 
 
 def export(source: Path, target: Path) -> int:
-    """Copy the records, without weights or predictions, and the graphs of Figure 5. Returns how many records."""
+    """Copy the records with their compact predictions, and the graphs of Figure 5. Returns how many records."""
     require_writable(target, "Choose another folder to export to.")
-    whole = all_records(source)
-    for path in (*(path for path, _ in whole), *source.glob("figure*.json")):
-        write_text(target / path.relative_to(source), path.read_text(encoding="utf-8"))
-    return len(whole)
+    records = [path for path, _ in all_records(source)]
+    beside = [path.with_suffix(predictions.SUFFIX) for path in records]
+    for path in filter(Path.exists, [*beside, *records, *source.glob("figure*.json")]):
+        with atomic_write(target / path.relative_to(source)) as file:
+            file.write(path.read_bytes())
+    return len(records)

@@ -12,6 +12,7 @@ from ...datasets.core.errors import counted
 from ...datasets.core.source import Provenance
 from ..planning.measures import find_measure
 from ..planning.plan import Plan, Run
+from .origins import tuning
 
 METRICS = {
     "accuracy": "accuracy (%)",
@@ -27,7 +28,11 @@ BUDGET = {  # a setting's phrase, and that for 0
     "max_eval": ("at most {} graphs in each other split", "all graphs of the other splits"),
 }
 MOST_NAMED = 8  # missing jobs in one caption
-SELECTION = "Selection: each model's best epoch, and a pool's members, by validation score alone."
+SELECTION = {
+    "val": "each model's best epoch, and a pool's members, by validation score alone",
+    "id": "each model's best epoch, and a pool's members, by their score on held-out graphs like the training data",
+    "last": "each model's last epoch, and a pool's members by validation score alone",
+}
 
 
 def protocol(plan: Plan, results: pd.DataFrame) -> str:
@@ -37,8 +42,8 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
         f"Profile: {plan.profile} ({_budget(plan)}).",
     ]
     if any(column.follows.selects_by_validation for column in plan.columns):
-        sentences.append(SELECTION)
-    sentences.append(_tuning(plan))
+        sentences += _selection(plan)
+    sentences += tuning(plan)
     if plan.given:
         sentences.append(f"Changed from the defaults: {', '.join(map(str, plan.given))}.")
     if any(run.job.is_oracle for run in plan.runs):
@@ -172,28 +177,21 @@ def _labels(plan: Plan, runs: Sequence[Run]) -> str:
     return ", ".join(f"'{label}'" if "," in label else label for label in labels)
 
 
-def _tuning(plan: Plan) -> str:
-    """One trial chooses nothing, so it is not called tuning."""
-    by_effort, untuned = defaultdict(list), []
-    for method, dataset in dict.fromkeys((run.job.model_spec.name, run.job.dataset) for run in plan.runs):
-        effort = plan.tuning.get((dataset, method))
-        if effort and effort.trials > 1:
-            by_effort[effort].append((method, dataset))
-        else:
-            untuned.append((method, dataset))
-    if not by_effort:
-        return "Settings are untuned."
-    efforts = [
-        f"{_pairs(pairs)} with {effort.trials} trials on seed {effort.seed} (profile {effort.profile})"
-        for effort, pairs in by_effort.items()
-    ]
-    return f"Tuned by validation: {'; '.join(efforts)}." + (f" Untuned: {_pairs(untuned)}." if untuned else "")
-
-
-def _pairs(pairs: Sequence[tuple[str, str]]) -> str:
-    datasets, methods = defaultdict(list), defaultdict(list)
-    for method, dataset in pairs:
-        datasets[method].append(dataset)
-    for method, names in datasets.items():
-        methods[", ".join(names)].append(method)
-    return " and ".join(f"{', '.join(names)} on {where}" for where, names in methods.items())
+def _selection(plan: Plan) -> list[str]:
+    """The rules and, unless all of them are "id", what each column's validation split is like."""
+    by_rule = defaultdict(list)
+    for run in plan.runs:
+        by_rule[run.select].append(run)
+    sentences = []
+    for rule, runs in by_rule.items():
+        who = f" for {_labels(plan, runs)}" if len(by_rule) > 1 else ""
+        sentences.append(f"Selection{who}: {SELECTION[rule]}.")
+    columns = defaultdict(list)
+    for column in plan.columns:
+        if column.follows.selects_by_validation and set(by_rule) != {"id"}:
+            columns[column.validation].append(column.label)
+    for validation, labels in columns.items():
+        which = f" of {', '.join(labels)}" if len(labels) < len(plan.columns) else ""
+        oracle = ", so choosing by it is an oracle" if validation.like == "test" else ""
+        sentences.append(f"The validation split{which} {validation.words}{oracle}.")
+    return sentences

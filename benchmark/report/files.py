@@ -6,11 +6,12 @@ import pandas as pd
 
 from ...datasets.storage.files import write_text
 from ..outputs import first_line, not_ours
+from ..planning.measures import FIRST_COLUMNS
 from ..planning.plan import Plan
 from .figures.bars import plot_bars
 from .figures.sweep import plot_sweep
 from .figures.traits import plot_traits
-from .results import COLUMNS, to_csv
+from .results import to_csv
 from .tables.labels import confusion_grids, label_grids
 from .tables.quoted import quoted_grids
 from .tables.render import latex, markdown
@@ -27,7 +28,7 @@ def table_files(plan: Plan, out: Path) -> list[Path]:
     name = plan.table.name
     endings = TEXTS + PLOTS + (FIGURES if plan.table.figure else ())
     files = [out / f"{name}{ending}" for ending in endings if (out / f"{name}{ending}").exists()]
-    if files and not first_line(out / f"{name}.csv").startswith(",".join(COLUMNS)):
+    if files and not first_line(out / f"{name}.csv").startswith(",".join(FIRST_COLUMNS)):
         raise not_ours(out / f"{name}.csv" if (out / f"{name}.csv").exists() else files[0], "--out")
     return files
 

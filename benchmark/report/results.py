@@ -6,24 +6,13 @@ from typing import Any
 import pandas as pd
 
 from ...datasets.storage.files import as_text
-from ..planning.measures import find_measure
+from ..planning.measures import FIRST_COLUMNS, INTERNAL, find_measure
 from ..planning.plan import Plan, Run
 from ..records.record import Record
 from ..records.store import Store
+from .derived import derived_scores
 
-COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-INTERNAL = [
-    "row",
-    "column",
-    "reused",
-    "metric",
-    "higher_is_better",
-    "data_notes",
-    "traits",
-    "sample",
-    "details",
-    "graphs",
-]
+ALWAYS = ["label", "select", "train", "worst_group", "parameters"]  # in the CSV file even where no record has them
 
 
 def collect(plan: Plan, store: Store) -> pd.DataFrame:
@@ -31,15 +20,18 @@ def collect(plan: Plan, store: Store) -> pd.DataFrame:
     labels = [plan.label(row) for row in range(len(plan.rows))]
     lines = []
     for run in plan.runs:
-        if found := store.find(run.job, run.row_spec.readout):
+        if found := store.find(run.job, run.reading):
             path, record = found
-            lines.append(_line(run, record, plan.profile, labels[run.row], reused=path.parents[2] != store.out))
+            line = _line(run, record, plan.profile, labels[run.row], reused=path.parents[2] != store.out)
+            lines.append(line | derived_scores(plan, run, path, record))
     frame = pd.DataFrame(lines)
-    return frame.reindex(columns=list(dict.fromkeys([*COLUMNS, "label", *frame.columns, *INTERNAL])))
+    return frame.reindex(
+        columns=list(dict.fromkeys([*FIRST_COLUMNS, *ALWAYS, *frame.columns, "below_chance", *INTERNAL]))
+    )
 
 
 def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> dict[str, Any]:
-    readout, details = record.readouts[run.row_spec.readout], record.details.get(run.row_spec.readout, {})
+    readout, details = record.readouts[run.reading.name], record.details.get(run.reading.name, {})
     by_label = details.get("by_label", {})
     notes = [f"Labels of {record.dataset_name}: {record.label_rule}"] if record.label_rule else []
     return {
@@ -48,8 +40,10 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
         "seed": run.job.seed,
         "profile": profile,
         "label": label,
+        "select": run.select,
         "models": len(record.members),
         **{name: value for name, value in readout.items() if name not in ("version", "members")},
+        "below_chance": record.is_below_chance(run.reading) if "train" in readout else None,
         "seconds": record.seconds,
         "key": record.key,
         **{f"{name}:{of}": score for of, scores in by_label.items() for name, score in scores.items()},
@@ -64,6 +58,12 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
         "details": details,
         "graphs": (run.job.dataset, run.job.caps, record.data_hash),
     }
+
+
+def below_chance(results: pd.DataFrame) -> set[tuple[int, str]]:
+    """The rows and columns of the cells with a run that does worse than guessing on its own training graphs."""
+    flagged = results[results.below_chance.eq(True)]
+    return set(zip(flagged.row, flagged.column, strict=True))
 
 
 def mixes_test_graphs(results: pd.DataFrame) -> bool:

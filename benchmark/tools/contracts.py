@@ -97,7 +97,7 @@ def the_joint_loss_has_a_gradient(subject: Subject) -> None:
     for model in team.models:
         model.train()
     with mock.patch.object(pool, "loss", wraps=pool.loss) as calls:
-        team.loss(np.tile(np.arange(GRAPHS), (len(team.members), 1)), LATE)
+        team.losses(np.tile(np.arange(GRAPHS), (len(team.members), 1)), LATE)
     _require(calls.called, "The pool's loss is never called. Its members must share batches and give edge scores.")
     for name, term in pool.loss(*calls.call_args.args).items():
         _require(term.dim() == 0 and term.isfinite(), f"The joint loss term {name!r} is not one finite number.")
@@ -170,7 +170,7 @@ def tensors_follow_their_input(subject: Subject) -> None:
         with reference_kernels(), torch.device("meta"):
             for model in team.models:
                 model.train()
-            results = [team.loss(ids, LATE), subject.model.eval()(batch).logits]
+            results = [total_loss(team.losses(ids, LATE)), subject.model.eval()(batch).logits]
         stray = "a result is on it" if any(result.is_meta for result in results) else ""
     except (RuntimeError, NotImplementedError) as error:
         if "meta" not in str(error).lower():

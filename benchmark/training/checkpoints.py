@@ -10,6 +10,7 @@ import torch
 from ..clock import clock
 from ..records.tensor_files import load, save
 
+LAYOUT = 2  # raised when what is saved changes, so that an older checkpoint is passed over
 INTERVAL = 20.0  # seconds; the state is saved at the first end of an epoch after that
 
 
@@ -25,15 +26,14 @@ class Checkpoints:
         """The job's time so far."""
         return clock(self.device) - self._began
 
-    def epochs(self, stage: str, count: int, parts: Sequence[Any], notes: dict[str, Any]) -> Iterator[int]:
-        """The epochs that remain. The states of `parts`, and `notes`, are restored first and saved after each."""
+    def epochs(self, stage: str, epochs: range, parts: Sequence[Any]) -> Iterator[int]:
+        """Those of the `epochs` that remain. The states of `parts` are restored first, and saved after each."""
         if saved := self.restore(stage):
             for part, state in zip(parts, saved["parts"], strict=True):
                 part.load_state_dict(state)
-            notes |= saved["notes"]
-        for epoch in range(saved["epoch"] + 1 if saved else 0, count):
+        for epoch in range(saved["epoch"] + 1 if saved else epochs.start, epochs.stop):
             yield epoch
-            self.offer(stage, {"epoch": epoch, "parts": [part.state_dict() for part in parts], "notes": notes})
+            self.offer(stage, {"epoch": epoch, "parts": [part.state_dict() for part in parts]})
 
     def offer(self, stage: str, state: dict[str, Any]) -> None:
         """Save `state`, if the last save is old enough."""
@@ -51,4 +51,4 @@ class Checkpoints:
         return saved["state"]
 
     def _path(self, stage: str) -> Path:
-        return Path(f"{self.stem}.{stage}.checkpoint")
+        return Path(f"{self.stem}.{stage}-{LAYOUT}.checkpoint")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -15,24 +15,42 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from ...baselines import Method, Progress
-from ...baselines.core.method import Trainable
 from ...baselines.core.settings import settings_class
 from ...baselines.pools import Member, Pool
-from ...baselines.pools.teams import Team, assemble
-from ...datasets import Classification, Dataset, InputError, Task
+from ...baselines.pools.teams import Team, assemble, total_loss
+from ...datasets import Classification, Dataset, InputError, Problem
 from ..planning.job import Job
+from ..planning.reading import RULES, Rule
 from ..scoring.evaluation import DivergedError, EvaluationSet
 from .checkpoints import Checkpoints
+from .losses import LossLog
 from .optimizer import Rates, make_optimizer, set_own_rates
+from .selection import Selection, Weights
 
 
 @dataclass(frozen=True)
 class Trained:
     """What training gives, before anything is scored on a test split."""
 
-    weights: list[dict[str, Tensor]]  # each member at its best epoch
-    members: list[dict[str, Any]]  # each member's rates, validation curve and best epoch, counted from 1
+    weights: list[Weights]  # each member at its best epoch by `val`
+    members: list[dict[str, Any]]  # each member's rates, validation curves and best epochs, counted from 1
     seconds: float
+    # The weights of release 0.1 lack these.
+    other_weights: dict[Rule, list[Weights]] = field(default_factory=dict)
+    losses: dict[str, list[float | None]] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, selection: Selection, log: LossLog, seconds: float) -> Trained:
+        """From a training that has ended."""
+        others: dict[Rule, list[Weights]] = {
+            rule: selection.weights[rule] for rule in RULES if rule != "val" and rule in selection.weights
+        }
+        return cls(selection.weights["val"], selection.histories, seconds, others, log.means)
+
+    @property
+    def by_rule(self) -> dict[Rule, list[Weights]]:
+        """The members' weights that each selection rule kept."""
+        return {"val": self.weights, **self.other_weights}
 
 
 class TrainingData:
@@ -42,9 +60,11 @@ class TrainingData:
         self.job, self.device = job, device
         require_suitable(job, data)
         env, inputs = environments(job, data), job.model_spec.method.inputs
-        self.problem = replace(data.problem, environments=max(int(env.max()) + 1, 2))
+        self.problem = problem_of(job, data)
         self.train = data.train.only("y", *inputs).with_fields(env=env).to(device)
-        self.val = EvaluationSet(data.val, data.task, device, inputs)
+        self.validations = {
+            name: EvaluationSet(graphs, data.task, device, inputs) for name, graphs in data.validations.items()
+        }
 
     def new_model(self) -> Method:
         """The job's model with its seed's starting weights."""
@@ -69,15 +89,21 @@ class TrainingData:
 
         def fit(helper: Method, epochs: int) -> None:
             training = Training(self, Team([helper.to(self.device)], self.train), epochs, "helper")
-            for _ in training.remaining_epochs(kept, f"helper{next(helpers)}", {}):
+            for _ in training.remaining_epochs(kept, f"helper{next(helpers)}"):
                 pass
             helper.eval()
 
         model = self.new_model()
         torch.manual_seed(self.job.stream("preparation"))
         train = model.prepare(self.train, fit)
+        epochs, shared_epochs = self.job.settings["epochs"], self.job.pool_settings.get("shared_epochs", 0)
+        if shared_epochs:
+            together = Training(self, Team([model], train), epochs, "shared")
+            for _ in together.remaining_epochs(kept, "shared", shared_epochs):
+                pass
+            together.thaw()
         torch.manual_seed(self.job.stream("pool"))
-        return Training(self, assemble(model, train, self.new_pool()), self.job.method_settings.epochs, "main")
+        return Training(self, assemble(model, train, self.new_pool()), epochs, "main", shared_epochs)
 
 
 def require_suitable(job: Job, data: Dataset) -> None:
@@ -91,6 +117,11 @@ def require_suitable(job: Job, data: Dataset) -> None:
         raise InputError(f"{job.model_spec.name} needs what {job.dataset} lacks: {lacking[0]}. Leave one of them out.")
 
 
+def problem_of(job: Job, data: Dataset) -> Problem:
+    """What the job's method is told about its data."""
+    return replace(data.problem, environments=max(int(environments(job, data).max()) + 1, 2))
+
+
 def environments(job: Job, data: Dataset) -> Tensor:
     """Each training graph's environment, numbered from 0."""
     if job.is_oracle and data.environment:
@@ -101,7 +132,7 @@ def environments(job: Job, data: Dataset) -> Tensor:
 class Training:
     """A team and its optimiser. Every epoch seeds itself, so it depends on earlier ones only through their state."""
 
-    def __init__(self, training_data: TrainingData, team: Team, epochs: int, stage: str) -> None:
+    def __init__(self, training_data: TrainingData, team: Team, epochs: int, stage: str, first_epoch: int = 0) -> None:
         self.training_data, self.team, self.epochs, self.stage = training_data, team, epochs, stage
         self.settings = settings = team.members[0].settings
         self.rates: Rates = team.pool.rates() if team.pool else [(settings.lr, settings.weight_decay)]
@@ -109,6 +140,10 @@ class Training:
         self.has_parameters = any(True for _ in team.members[0].parameters())
         if not self.has_parameters:  # `prepare` has fitted it, and one validation is all that is left
             self.epochs = 1
+            first_epoch = 0
+        self.first_epoch = first_epoch
+        self.selection = Selection(training_data.problem.task, self.rates, self.epochs)
+        self.log = LossLog(len(team.members))
         self._resting: list[nn.Parameter] = []
 
     def steps(self, epoch: int) -> Iterator[Tensor]:
@@ -126,7 +161,10 @@ class Training:
                 self.optimizer.state.clear()
             set_own_rates(self.optimizer, team.members[0].own_rates(progress))
             self.optimizer.zero_grad()
-            loss = team.loss(orders[:, step * size : (step + 1) * size], progress)
+            losses = team.losses(orders[:, step * size : (step + 1) * size], progress)
+            self.log.add(losses)
+            loss = total_loss(losses)
+            del losses
             loss.backward()
             loss = loss.detach()  # frees the step's tensors before the next step makes its own
             self.optimizer.step()
@@ -135,20 +173,26 @@ class Training:
                     model.after_step(progress)
             yield loss
 
-    def remaining_epochs(self, checkpoints: Checkpoints, name: str, notes: dict[str, Any]) -> Iterator[int]:
-        """Resume, and yield each epoch once it is trained. The caller's `notes` are saved and restored too."""
-        for epoch in checkpoints.epochs(name, self.epochs, [*self.team.models, self.optimizer], notes):
+    def remaining_epochs(self, checkpoints: Checkpoints, name: str, until: int | None = None) -> Iterator[int]:
+        """Resume, and yield each epoch once it is trained."""
+        parts = [*self.team.models, self.optimizer, self.selection, self.log]
+        for epoch in checkpoints.epochs(name, range(self.first_epoch, until or self.epochs), parts):
             self.run_epoch(epoch)
             yield epoch
 
     def run_epoch(self, epoch: int) -> None:
         """Train for one epoch. Raises `DivergedError` if a loss or a weight is then not finite."""
         if self.has_parameters:
-            require_finite(torch.stack(list(self.steps(epoch))), self.team.models, epoch)
+            for _ in self.steps(epoch):
+                pass
+            require_finite(self.log.end_epoch(epoch), self.team.models, epoch)
 
-    def validate(self) -> list[float]:
-        """Each member's validation score."""
-        return [self.training_data.val.score(Member(index, model)) for index, model in enumerate(self.team.members)]
+    def validate(self) -> list[dict[str, float]]:
+        """Each member's score on each validation split."""
+        return [
+            {name: split.score(Member(index, model)) for name, split in self.training_data.validations.items()}
+            for index, model in enumerate(self.team.members)
+        ]
 
     def thaw(self) -> None:
         """Let the parameters move again that the method froze for the last epoch."""
@@ -163,29 +207,11 @@ class Training:
             parameter.requires_grad_(False)
 
 
-def require_finite(losses: Tensor, models: Iterable[nn.Module], epoch: int) -> None:
+def require_finite(losses: Iterable[float], models: Iterable[nn.Module], epoch: int) -> None:
     """Raise `DivergedError` unless an epoch's losses and all weights are finite."""
     weights = [parameter.detach().flatten() for model in models for parameter in model.parameters()]
-    if not torch.cat([losses, *weights]).isfinite().all():
+    if not (all(map(math.isfinite, losses)) and torch.cat(weights).isfinite().all()):
         raise DivergedError(f"The loss or a weight is not finite in epoch {epoch + 1}. Try a lower lr or penalty.")
-
-
-def is_best(history: dict[str, Any], score: float, model: Trainable, task: Task, epochs: int) -> bool:
-    """Add an epoch's validation score to a member's `history`, and say whether to keep it. The earlier wins a tie."""
-    curve, kept = history["curve"], history.get("epoch")
-    curve.append(score)
-    if model.is_selectable(len(curve) - 1):
-        best = not kept or task.merit(score) > task.merit(curve[kept - 1])
-    else:
-        best = not kept and len(curve) == epochs
-    if best:
-        history["epoch"] = len(curve)
-    return best
-
-
-def weights_of(model: nn.Module) -> dict[str, Tensor]:
-    """A copy of the model's state on the CPU."""
-    return {name: tensor.to("cpu", copy=True) for name, tensor in model.state_dict().items()}
 
 
 def train(
@@ -197,14 +223,8 @@ def train(
     """
     checkpoints = Checkpoints(stem, training_data.device)
     training = training_data.start(checkpoints)
-    members = training.team.members
-    best: dict[str, Any] = {
-        "members": [{"lr": lr, "weight_decay": decay, "curve": []} for lr, decay in training.rates],
-        "weights": [{} for _ in members],
-    }
-    for epoch in training.remaining_epochs(checkpoints, "main", best):
-        for index, (score, history) in enumerate(zip(training.validate(), best["members"], strict=True)):
-            if is_best(history, score, members[index], training_data.problem.task, training.epochs):
-                best["weights"][index] = weights_of(members[index])
+    for epoch in training.remaining_epochs(checkpoints, "main"):
+        for index, (model, scores) in enumerate(zip(training.team.members, training.validate(), strict=True)):
+            training.selection.note(epoch, index, model, scores)
         on_epoch((epoch + 1) / training.epochs)
-    return Trained(best["weights"], best["members"], checkpoints.seconds)
+    return Trained.of(training.selection, training.log, checkpoints.seconds)

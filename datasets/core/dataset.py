@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -15,6 +15,7 @@ from .errors import InputError
 from .graphs import GraphSet
 from .tasks import Classification, MultiLabel, Task, two_sided
 
+ID_VAL = "id_val"
 REMEDY = "Choose another --split, or add data."
 
 
@@ -45,7 +46,7 @@ class Dataset:
     """Graphs in splits, and the task that is to be learnt from them.
 
     Args:
-        splits: `train`, `val`, `test` and any further test splits.
+        splits: `train`, `val`, `test`, any further test splits, and perhaps `id_val`, drawn like `train`.
         task: `Classification(classes)`, `MultiLabel(labels)` or `Regression(outputs)`.
         undirected: a promise that every edge is stored in both directions.
         environment: the field of the training graphs that holds their true environments. By default it is any `env`.
@@ -104,6 +105,11 @@ class Dataset:
         return self.splits["val"]
 
     @property
+    def validations(self) -> dict[str, GraphSet]:
+        """The splits that may choose: `val` and any `id_val`, by name."""
+        return {name: self.splits[name] for name in ("val", ID_VAL) if name in self.splits}
+
+    @property
     def test(self) -> GraphSet:
         """The graphs that a table's scores come from."""
         return self.splits["test"]
@@ -111,7 +117,7 @@ class Dataset:
     @property
     def tests(self) -> dict[str, GraphSet]:
         """`test` and any further test splits, by name."""
-        return {name: graphs for name, graphs in self.splits.items() if name not in ("train", "val")}
+        return {name: graphs for name, graphs in self.splits.items() if name not in ("train", "val", ID_VAL)}
 
     @property
     def problem(self) -> Problem:
@@ -120,13 +126,13 @@ class Dataset:
 
     @cached_property
     def content_hash(self) -> str:
-        """A hash of all graphs, which every record holds."""
-        content = hashlib.sha256()
-        for _, graphs in sorted(self.splits.items()):
-            fields = [field.contiguous().numpy() for _, field in sorted(graphs.fields.items())]
-            for array in (graphs.node_counts, graphs.edge_counts, *fields):
-                content.update(array.data)
-        return content.hexdigest()[:16]
+        """A hash of all graphs but `id_val`, which changes no training. Every record holds it."""
+        return _hash(graphs for name, graphs in sorted(self.splits.items()) if name != ID_VAL)
+
+    @property
+    def id_hash(self) -> str:
+        """A hash of `id_val`, or an empty string without it."""
+        return _hash([self.splits[ID_VAL]]) if ID_VAL in self.splits else ""
 
     @property
     def full_hash(self) -> str:
@@ -141,16 +147,16 @@ class Dataset:
             self.label_rule,
             self.origins,
         ]
-        return digest([self.content_hash, shapes, *about])
+        return digest([self.content_hash + self.id_hash, shapes, *about])
 
     def capped(self, train: int, evaluation: int) -> Dataset:
         """At most so many training graphs, and so many in each other split; 0 is no limit."""
         limits = {name: train if name == "train" else evaluation for name in self.splits}
-        capped = replace(self, splits={name: self._sample(self.splits[name], limit) for name, limit in limits.items()})
+        capped = replace(self, splits={name: self.sample(self.splits[name], limit) for name, limit in limits.items()})
         capped.require_both_answers()
         return capped
 
-    def _sample(self, graphs: GraphSet, limit: int) -> GraphSet:
+    def sample(self, graphs: GraphSet, limit: int) -> GraphSet:
         """A fixed sample that keeps the classes' shares, and at least one graph of each."""
         if not 0 < limit < len(graphs):
             return graphs
@@ -161,3 +167,12 @@ class Dataset:
             among = strata == stratum
             quantile[among] = np.arange(among.sum()) / among.sum()
         return graphs.select(np.sort(order[np.argsort(quantile, kind="stable")[: max(limit, len(np.unique(strata)))]]))
+
+
+def _hash(splits: Iterable[GraphSet]) -> str:
+    content = hashlib.sha256()
+    for graphs in splits:
+        fields = [field.contiguous().numpy() for _, field in sorted(graphs.fields.items())]
+        for array in (graphs.node_counts, graphs.edge_counts, *fields):
+            content.update(array.data)
+    return content.hexdigest()[:16]

@@ -15,6 +15,7 @@ from ..storage.files import digest, slug
 from .code_hash import Code, stamped
 from .dataset import Dataset
 from .errors import InputError
+from .groups import Groups
 from .procedure import PROCEDURES, Procedure, ProcedureName
 from .validation import checked
 
@@ -34,6 +35,25 @@ OWN = Provenance("your own")
 UNVERIFIED = Provenance("unverified", "its files' checksums match no release known to sugarbench")
 
 
+@dataclass(frozen=True)
+class Validation:
+    """What a data set's `val` split is like, which decides what choosing by it means.
+
+    Args:
+        like: the split that it is drawn like, if any. One that is like "test" makes the choice an oracle's.
+        words: completes "The validation split …" in a caption.
+    """
+
+    like: Literal["train", "test"] | None
+    words: str
+
+
+UNSTATED = Validation(None, "is as it was given")
+UNSHIFTED = Validation("train", "is drawn like the training data")
+ORACLE = Validation("test", "is drawn like the test split")
+OTHER_SCAFFOLDS = Validation(None, "has other scaffolds than both training and test")
+
+
 @dataclass(frozen=True, eq=False)
 class Source:
     """A data set's description, and the function that builds it. Two are equal if their data is.
@@ -45,6 +65,8 @@ class Source:
         version: for a built-in set, raised whenever its graphs change. A plug-in's set is keyed by its graphs anyway.
         settings: its backbone and batch size, which replace every method's defaults.
         checksums: those of the files that `build` reads. With them, a plug-in's set is built once and then cached.
+        validation: what its `val` split is like, for the caption.
+        groups: those that the measure `worst_group` compares. By default they are the test graphs' environments.
     """
 
     name: str
@@ -59,7 +81,10 @@ class Source:
     about: Mapping[str, str] = field(default_factory=dict)  # its shift, source and licence
     lacks: tuple[str, ...] = ()  # raw files that building it would have to fetch
     procedure: ProcedureName = "splits"
-    groups: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by field of a graph, the kinds that it numbers
+    validation: Validation = UNSTATED
+    groups: Groups | None = None
+    shapes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by field of a graph, the shapes that it numbers
+    revision: int = 0  # raised to build it again after a change that alters no earlier result, such as a new `id_val`
     baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file
     rounds: bool = False  # True if the hardware's rounding shows in its graphs, as when a network computes features
@@ -133,4 +158,5 @@ class Source:
 
     @property
     def _stem(self) -> str:
-        return f"{slug(self.name)}-{digest(self.identity)}"
+        revision = f"-{self.revision}" if self.revision else ""
+        return f"{slug(self.name)}-{digest(self.identity)}{revision}"

@@ -1,5 +1,6 @@
 """Tasks: what a data set asks of a model, and how an answer is scored."""
 
+import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from statistics import fmean
@@ -11,6 +12,8 @@ from torch import Tensor
 
 # A sum over nodes makes logits that one step of Adam moves by more than 1, which is all the spread that z has.
 GAIN = 0.03
+LUCK = 3  # how many standard errors a guesser's score may stray
+FLOOR = 1e-9  # keeps the logarithm of a probability of 0 finite
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,14 @@ class Task(ABC):
     @abstractmethod
     def alike(self, y: Tensor) -> Tensor:
         """Which pairs of graphs have the same label, or as good as the same: boolean [graphs, graphs]."""
+
+    @abstractmethod
+    def logits_of(self, predictions: Tensor) -> Tensor:
+        """Logits that give these predictions, so that an ensemble has a loss too."""
+
+    @abstractmethod
+    def chance(self, y: Tensor) -> tuple[float, float] | None:
+        """The lowest and highest score that guessing may plausibly get on these labels, if the metric has such."""
 
     def loss(self, logits: Tensor, y: Tensor) -> Tensor:
         return self.losses(logits, y).mean()
@@ -82,6 +93,17 @@ class Classification(Task):
     def predictions(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)
 
+    def logits_of(self, predictions: Tensor) -> Tensor:
+        return predictions.clamp(min=FLOOR).log()
+
+    def chance(self, y: Tensor) -> tuple[float, float]:
+        """For accuracy, from a uniform guess to always naming the commonest class."""
+        if self.metric == "roc-auc":
+            return _chance_of_ranking(y.unsqueeze(1))
+        uniform, commonest = 1 / self.outputs, int(y.bincount().max()) / len(y)
+        low, high = (LUCK * math.sqrt(share * (1 - share) / len(y)) for share in (uniform, commonest))
+        return 100 * (uniform - low), 100 * (commonest + high)
+
     def decisions(self, predictions: Tensor) -> Tensor:
         return F.one_hot(predictions.argmax(-1), predictions.size(-1))
 
@@ -119,6 +141,12 @@ class MultiLabel(Task):
     def predictions(self, logits: Tensor) -> Tensor:
         return logits.sigmoid()
 
+    def logits_of(self, predictions: Tensor) -> Tensor:
+        return predictions.double().logit(FLOOR).float()
+
+    def chance(self, y: Tensor) -> tuple[float, float] | None:
+        return _chance_of_ranking(y) if self.metric == "roc-auc" else None
+
     def decisions(self, predictions: Tensor) -> Tensor:
         return predictions > 0.5
 
@@ -142,6 +170,14 @@ class MultiLabel(Task):
     def answers(self, predictions: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
         pairs = [_known(predictions, y, k) for k in range(self.outputs)] if self.metric == "roc-auc" else []
         return [(probabilities, truth == 1) for probabilities, truth in pairs]
+
+
+def _chance_of_ranking(y: Tensor) -> tuple[float, float]:
+    """Random scores have a ROC-AUC of ½, with the variance (p + n + 1)/(12·p·n) (Mann and Whitney 1947)."""
+    labels = y[:, two_sided(y)]
+    positives, negatives = (labels == 1).sum(0), (labels == 0).sum(0)
+    margin = LUCK * float(((positives + negatives + 1) / (12 * positives * negatives)).mean().sqrt())
+    return 100 * (0.5 - margin), 100 * (0.5 + margin)
 
 
 def _known(predictions: Tensor, y: Tensor, label: int) -> tuple[Tensor, Tensor]:
@@ -200,6 +236,15 @@ class Regression(Task):
 
     def score(self, predictions: Tensor, y: Tensor) -> float:
         return float((predictions.double() - y)[~y.isnan()].square().mean().sqrt())
+
+    def logits_of(self, predictions: Tensor) -> Tensor:
+        return self.scaled(predictions)
+
+    def chance(self, y: Tensor) -> tuple[float, float]:
+        """Around the error of always answering the mean, whose standard error is about 1/√(2n) of itself."""
+        error = self.score(y.nanmean(0).expand_as(y), y)
+        margin = LUCK * error / math.sqrt(2 * len(y))
+        return error - margin, error + margin
 
     def alike(self, y: Tensor) -> Tensor:
         """Within a quarter of each label's standard deviation among these graphs."""

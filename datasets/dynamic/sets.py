@@ -5,7 +5,7 @@ from pathlib import Path
 from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
 from ..core.errors import InputError
-from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.source import UNVERIFIED, Provenance, Source, Validation
 from ..core.tasks import LinkPrediction
 from ..storage.raw import checksum, find_all
 from ..synthetic.motifs import parse_bias
@@ -17,6 +17,7 @@ from .synthetic import communities, leak_schedule, with_leak
 PUBLISHED = {"collab": ("COLLAB", 10, 5), "yelp": ("Yelp", 15, 8)}
 HOME = "https://github.com/wondergo2017/DIDA"
 LEAK = "extra features reveal {:.0%} of the next snapshot's links in training and validation, and 10% at test"
+NEXT_SNAPSHOT = Validation("train", "is the snapshot after training, without the shift")
 COMMUNITIES = Provenance("a substitute", "a generated graph in place of COLLAB, with a leak of our making")
 OUR_LEAK = Provenance("a reconstruction", "an unverified file, with a leak of our making, as no generator is released")
 
@@ -30,6 +31,7 @@ def communities_source(leak_text: str) -> Source:
         label=f"Communities-{leak:.15g}",
         build=lambda: _leaking(communities(), leak),
         version=1,
+        validation=NEXT_SNAPSHOT,
         kind="leaking",
         options={"leak": leak},
         provenance=COMMUNITIES,
@@ -62,6 +64,7 @@ def published_source(name: str, leak_text: str | None, *, data_dir: Path) -> Sou
         label=f"{label}{tail}",
         build=build,
         version=1,
+        validation=NEXT_SNAPSHOT,
         kind="dynamic" if leak is None else "leaking",
         options={"leak": leak},
         checksums={name: checksum(found[0]) if found else "absent"},

@@ -7,13 +7,17 @@ import torch
 from numpy.typing import NDArray
 
 from ..core.catalogue import register_dataset
-from ..core.dataset import Dataset
-from ..core.source import PAPER, UNVERIFIED, Source
+from ..core.dataset import ID_VAL, Dataset
+from ..core.graphs import GraphSet
+from ..core.groups import Groups
+from ..core.source import ORACLE, PAPER, UNVERIFIED, Source
 from ..core.tasks import Classification
 from .digits import IMAGES, LABELS, SIDE, read_digits, superpixel_graphs
 
 LABEL_NOISE, COLOUR_NOISE = 0.25, (0.2, 0.1, 0.9)  # the latter by third of the file
 ASKED_SEGMENTS = 125
+ID_GRAPHS = 2000
+GREEN = 3  # among the features
 BACKBONE = {"layer": "gcn", "depth": 3, "width": 32, "pooling": "mean", "ratio": 0.8, "classifier_width": 128}
 ABOUT = {
     "shift": "a digit's colour agrees with its label in 85% of training graphs, and in 10% of the others",
@@ -31,6 +35,9 @@ def cmnist_source(*, data_dir: Path) -> Source:
         label="CMNIST",
         build=lambda: build(IMAGES.fetch(data_dir), LABELS.fetch(data_dir)),
         version=1,
+        validation=ORACLE,
+        groups=Groups(_is_green),
+        revision=1,
         kind="image",
         checksums=checksums,
         settings=BACKBONE | {"attention": "nodes"},
@@ -46,16 +53,33 @@ def build(image_file: Path, label_file: Path) -> Dataset:
     images, digits = read_digits(image_file, label_file)
     rng = np.random.RandomState(0)
     y, colours, third = colour(digits, rng)
-    graphs = superpixel_graphs(map(_tinted, images, colours), len(images), ASKED_SEGMENTS, "CMNIST")
-    graphs = graphs.with_fields(x=graphs.fields["x"][:, [0, 0, 0, 1, 2, 3, 4]])  # as released: R, R, R, G, B, place
-    graphs = graphs.with_fields(y=torch.from_numpy(y), domain=torch.from_numpy(third))
+    graphs = _graphs(images, y, colours, third)
     shifted = rng.permutation(np.flatnonzero(third == 2))
     ids = {
         "train": np.flatnonzero(third < 2),
         "val": shifted[: len(shifted) // 4],
         "test": shifted[len(shifted) // 4 :],
     }
-    return Dataset({name: graphs.select(in_split) for name, in_split in ids.items()}, Classification(2), True, "domain")
+    splits = {name: graphs.select(in_split) for name, in_split in ids.items()}
+    # No digit is left over, so some of validation's are coloured again, by the rule of the training graphs.
+    again = ids["val"][:ID_GRAPHS]
+    like_third = np.arange(len(again)) % 2
+    recoloured = y[again] ^ (rng.random_sample(len(again)) < np.take(COLOUR_NOISE, like_third))
+    splits[ID_VAL] = _graphs(images[again], y[again], recoloured, like_third)
+    return Dataset(splits, Classification(2), True, "domain")
+
+
+def _graphs(
+    images: NDArray[np.uint8], y: NDArray[np.int64], colours: NDArray[np.int64], third: NDArray[np.int64]
+) -> GraphSet:
+    graphs = superpixel_graphs(map(_tinted, images, colours), len(images), ASKED_SEGMENTS, "CMNIST")
+    x = graphs.fields["x"][:, [0, 0, 0, 1, 2, 3, 4]]  # as released: R, R, R, G, B, place
+    return graphs.with_fields(x=x, y=torch.from_numpy(y), domain=torch.from_numpy(third))
+
+
+def _is_green(graphs: GraphSet) -> torch.Tensor:
+    graph = torch.repeat_interleave(torch.from_numpy(graphs.node_counts))
+    return torch.zeros(len(graphs)).index_add(0, graph, graphs.fields["x"][:, GREEN]) > 0
 
 
 def colour(digits: NDArray[np.uint8], rng: np.random.RandomState) -> tuple[NDArray[np.int64], ...]:

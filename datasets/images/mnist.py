@@ -9,7 +9,7 @@ import torch
 from ..core.catalogue import register_dataset, register_split
 from ..core.dataset import Dataset
 from ..core.graphs import GraphSet
-from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.source import UNSHIFTED, UNVERIFIED, Provenance, Source
 from ..core.tasks import Classification
 from .digits import IMAGES, LABELS, TEST_IMAGES, TEST_LABELS, read_digits, superpixel_graphs
 
@@ -32,6 +32,7 @@ def mnist_source(*, data_dir: Path) -> Source:
         label="MNIST-75sp",
         build=lambda: build(*(file.fetch(data_dir) for file in FILES)),
         version=1,
+        validation=UNSHIFTED,
         kind="image",
         checksums=checksums,
         settings={"layer": "gin", "depth": 3, "width": 32, "pooling": "mean", "ratio": 0.8, "attention": "nodes"},

@@ -8,9 +8,9 @@ from typing import Any
 import torch
 
 from ..core.catalogue import register_dataset
-from ..core.dataset import Dataset
+from ..core.dataset import ID_VAL, Dataset
 from ..core.errors import InputError
-from ..core.source import PAPER, UNVERIFIED, Provenance, Source
+from ..core.source import PAPER, UNVERIFIED, Provenance, Source, Validation
 from ..core.tasks import Classification
 from ..storage.raw import RawFile, checksum, reading
 from . import ki
@@ -35,7 +35,8 @@ CHEMBL_30 = {
 }
 OLDER = Provenance("another release", "curated from ChEMBL 29, where DrugOOD's official download is from ChEMBL 30")
 SUBSTITUTE = Provenance("a substitute", "other molecules and assays, from ChEMBL 32, split by DrugOOD's rules")
-SPLITS = {"train": "train", "val": "ood_val", "test": "ood_test", "iid_test": "iid_test"}
+SHIFTED = Validation(None, "has other domains than both training and test")
+SPLITS = {"train": "train", "val": "ood_val", "test": "ood_test", "iid_test": "iid_test", ID_VAL: "iid_val"}
 ENDPOINTS = {"ec50": "EC50", "ic50": "IC50", "ki": "Ki", "potency": "Potency"}
 SHIFTS = {
     "assay": "training has the largest assays, and validation and test have other, smaller ones",
@@ -80,6 +81,8 @@ def _source(name: str, label: str, shift: str, sha256: str, build: Any) -> Sourc
         label,
         build,
         version=1,
+        validation=SHIFTED,
+        revision=1,
         kind="molecule",
         checksums={"json": sha256},
         settings=BACKBONE | {"classifier_input": "embeddings" if shift in ("scaffold", "size") else "features"},
@@ -125,6 +128,8 @@ def from_records(split: dict[str, list[Compound]], path: Path, notes: tuple[str,
     """A data set from DrugOOD's splits. Unreadable molecules are left out and noted."""
     splits, rejected = {}, dict[str, str]()
     for name, theirs in SPLITS.items():
+        if name == ID_VAL and len({record["cls_label"] for record in _optional(split, theirs, path)}) < 2:
+            continue
         records = _checked(split, theirs, path)
         molecules = featurise([record["smiles"].strip() for record in records])
         rejected |= {f"{theirs} record {position + 1}": why for position, why in molecules.rejected.items()}
@@ -134,6 +139,10 @@ def from_records(split: dict[str, list[Compound]], path: Path, notes: tuple[str,
         splits[name] = molecules.graphs.with_fields(y=y.contiguous(), domain=domain.contiguous())
     notes += left_out(path.name, rejected)
     return Dataset(splits, Classification(2, "roc-auc"), True, "domain", notes, classes=("inactive", "active"))
+
+
+def _optional(split: dict[str, list[Compound]], name: str, path: Path) -> list[Compound]:
+    return _checked(split, name, path) if name in split else []
 
 
 def _checked(split: dict[str, list[Compound]], name: str, path: Path) -> list[Compound]:

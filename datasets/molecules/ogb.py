@@ -10,7 +10,7 @@ import torch
 from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
 from ..core.errors import InputError, unknown
-from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.source import OTHER_SCAFFOLDS, UNVERIFIED, Provenance, Source
 from ..core.splits import NAMES, divide
 from ..core.tasks import Classification, MultiLabel, Regression, Task
 from ..storage.bundles import Parts, bundle
@@ -59,6 +59,7 @@ def ogb_set_source(name: str, *, data_dir: Path) -> Source:
         label=name.upper(),
         build=lambda: build(raw.fetch(data_dir), SETS[name].task),
         version=1,
+        validation=OTHER_SCAFFOLDS,
         kind="molecule",
         checksums={raw.name: checksum},
         settings=BACKBONE,

@@ -60,7 +60,7 @@ def _write(path: Path, data: Dataset) -> None:
     origins = json.dumps(data.origins)  # as text, since the safe unpickler is slow
     about = data.undirected, data.environment, data.notes, data.classes, data.label_rule, origins, data.standardised
     with atomic_write(path) as file:
-        torch.save((splits, task, about, data.content_hash), file)
+        torch.save((splits, task, about, data.content_hash + data.id_hash), file)
 
 
 def _read(path: Path) -> Dataset | None:
@@ -72,4 +72,4 @@ def _read(path: Path) -> Dataset | None:
     data = Dataset(graphs, TASKS[kind](**task), *rest)
     if isinstance(data.origins, str):
         data = replace(data, origins=tuple(Origin(*row) for row in json.loads(data.origins)))
-    return data if data.content_hash == content_hash else None
+    return data if data.content_hash + data.id_hash == content_hash else None

@@ -10,10 +10,10 @@ import numpy as np
 from numpy.random import RandomState
 
 from ..core.catalogue import register_dataset
-from ..core.dataset import Dataset
+from ..core.dataset import ID_VAL, Dataset
 from ..core.errors import InputError
 from ..core.graphs import GraphSet
-from ..core.source import PAPER, Provenance, Source
+from ..core.source import PAPER, Provenance, Source, Validation
 from ..core.tasks import Classification
 
 Edges = Sequence[tuple[int, int]]
@@ -39,6 +39,8 @@ BACKBONE = {
     "classifier_input": "embeddings",
 }
 DELEAKED = Provenance("a substitute", "generated with a leak of the label removed")
+UNBIASED = Validation(None, "lacks the bias of the training graphs, but is as small as they are")
+ID_PER_CLASS = 300
 # By (undirected, equal_height).
 SUFFIXES = {(False, False): "", (True, False): "-undirected", (False, True): "-equal-height", (True, True): "-clean"}
 
@@ -76,7 +78,9 @@ def motif_source(
         build=lambda: generate(family, bias, undirected, equal_height),
         version=1,
         kind="motif",
-        groups={"base": BASES},
+        validation=UNBIASED,
+        shapes={"base": BASES},
+        revision=1,
         options={"bias": bias, "undirected": undirected, "equal_height": equal_height},
         settings=BACKBONE,
         provenance=DELEAKED if undirected or equal_height else PAPER,
@@ -101,13 +105,11 @@ def parse_bias(text: str, prefix: str) -> float:
 
 
 def generate(family: str, bias: float, undirected: bool = False, equal_height: bool = False) -> Dataset:
-    """One set's three splits, from fixed seeds."""
+    """One set's splits, from fixed seeds."""
     train = SplitPlan(3000, bias)
-    plans = {
-        "train": train if equal_height else replace(train, tree_heights=((3, 3), (0, 2), (0, 2))),
-        "val": SplitPlan(1000),
-        "test": LARGE,
-    }
+    if not equal_height:
+        train = replace(train, tree_heights=((3, 3), (0, 2), (0, 2)))
+    plans = {"train": train, "val": SplitPlan(1000), "test": LARGE, ID_VAL: replace(train, per_class=ID_PER_CLASS)}
     return from_plans(plans, family, undirected)
 
 

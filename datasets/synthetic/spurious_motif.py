@@ -3,9 +3,9 @@
 from dataclasses import replace
 
 from ..core.catalogue import register_dataset, register_split
-from ..core.dataset import Dataset
+from ..core.dataset import ID_VAL, Dataset
 from ..core.source import Provenance, Source
-from .motifs import BACKBONE, BASES, LARGE, SplitPlan, from_plans, parse_bias
+from .motifs import BACKBONE, BASES, ID_PER_CLASS, LARGE, UNBIASED, SplitPlan, from_plans, parse_bias
 
 ADVERSE_BIAS = 0.2
 SMALL = SplitPlan(1000, tree_heights=((0, 2),) * 3, branching=(2, 2), noise=0)
@@ -31,7 +31,9 @@ def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: f
         build=lambda: generate(bias, test),
         version=1,
         kind="motif",
-        groups={"base": BASES},
+        validation=UNBIASED,
+        shapes={"base": BASES},
+        revision=1,
         options={"bias": bias, "test_bias": test},
         settings=BACKBONE,
         provenance=GENERATED,
@@ -45,11 +47,12 @@ def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: f
 
 
 def generate(bias: float, test_bias: float) -> Dataset:
-    """The four splits, from fixed seeds."""
+    """The splits, from fixed seeds."""
     plans = {
         "train": replace(SMALL, bias=bias),
         "val": SMALL,
         "test": replace(TEST, bias=test_bias),
         "adverse_test": replace(TEST, bias=ADVERSE_BIAS),
+        ID_VAL: replace(SMALL, bias=bias, per_class=ID_PER_CLASS),
     }
     return from_plans(plans, "sp", undirected=False)

@@ -11,7 +11,7 @@ from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
 from ..core.errors import InputError
 from ..core.graphs import GraphSet
-from ..core.source import UNVERIFIED, Provenance, Source
+from ..core.source import UNVERIFIED, Provenance, Source, Validation
 from ..core.tasks import Classification
 from ..storage.files import digest
 from ..storage.raw import RawFile, checksum, find_all
@@ -87,6 +87,7 @@ def sentiment_source(name: str, *, data_dir: Path) -> Source:
         corpus.label,
         lambda: _build(corpus, files, data_dir),
         version=1,
+        validation=Validation(None, "has sentences of a length between those of training and test"),
         kind="text",
         checksums=checksums,
         settings={**BACKBONE, **corpus.settings},

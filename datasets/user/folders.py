@@ -8,7 +8,7 @@ from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
 from ..core.errors import InputError, unknown
 from ..core.limits import MAX_FILE_BYTES
-from ..core.source import Source
+from ..core.source import UNSHIFTED, Source, Validation
 from ..core.splits import at_random, by_order, divide
 from ..molecules.formats import is_sheet
 from ..storage.bundles import unpack
@@ -37,7 +37,16 @@ def folder_source(name: str, **options: Any) -> Source:
     if sum(file.stat().st_size for file in files) > MAX_FILE_BYTES:
         raise InputError(f"{name!r} is larger than the limit of {MAX_FILE_BYTES >> 30} GiB. Use a part of it.")
     label = path.resolve().name.partition(".")[0]
-    return Source(label.lower(), label, lambda: _build(path, split), 2, options={"split": split}, checksums=checksums)
+    by_size = Validation(None, "has graphs of a size between those of training and test")
+    return Source(
+        name=label.lower(),
+        label=label,
+        build=lambda: _build(path, split),
+        version=2,
+        options={"split": split},
+        checksums=checksums,
+        validation=UNSHIFTED if split == "random" else by_size,
+    )
 
 
 def _build(path: Path, split: str) -> Dataset:

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
-from ..core.source import Source
+from ..core.source import OTHER_SCAFFOLDS, UNSHIFTED, UNSTATED, Source, Validation
 from ..molecules.features import BACKBONE
 from ..molecules.formats import SHEET, require_small
 from ..molecules.ogb import ogb_split
@@ -17,6 +17,12 @@ from .options import OPTION_NAMES, Options
 
 VERSION = 3
 BATCH_SIZE = 32  # at the benchmark sets' 128, a file of a thousand molecules gets too few steps
+VALIDATIONS = {
+    "scaffold": OTHER_SCAFFOLDS,
+    "ogb-scaffold": OTHER_SCAFFOLDS,
+    "size": Validation(None, "has molecules of a size between those of training and test"),
+    "random": UNSHIFTED,
+}
 
 
 @register_dataset("FILE.csv", SHEET, options=OPTION_NAMES)
@@ -52,6 +58,7 @@ def _source(label: str, options: Options, checksums: dict[str, str], build: Call
         label=label,
         build=build,
         version=VERSION,
+        validation=VALIDATIONS.get(options.rule, UNSTATED),
         kind="molecule",
         options=options.keyed(),
         checksums=checksums,

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from ..core.catalogue import register_dataset
-from ..core.dataset import Dataset
+from ..core.dataset import ID_VAL, Dataset
 from ..core.errors import InputError, unknown
 from ..core.graphs import GraphSet
 from ..core.limits import MAX_CLASSES, MAX_EDGES, MAX_NODES
@@ -26,6 +26,7 @@ def from_graphs(
     *,
     task: str | Task | None = None,
     environment: str | None = None,
+    id_val: Sequence[Any] | None = None,
 ) -> str:
     """Store lists of PyG `Data` in the cache, and return the name under which any process finds them.
 
@@ -34,16 +35,21 @@ def from_graphs(
     Args:
         task: "classification", "regression" or a `Task`. It is needed only where the labels leave it open.
         environment: the attribute that holds a training graph's true environment. By default it is `env`, if any.
+            If the test graphs have it too, it gives the groups of the measure `worst_group`.
+        id_val: further validation graphs, drawn like those of `train`, for `select="id"`.
     """
-    splits = {
-        "train": pack(train, "train", "y", environment or ENVIRONMENT),
-        "val": pack(val, "val", "y"),
-        "test": pack(test, "test", "y"),
-    }
     if environment is None and any(getattr(graph, ENVIRONMENT, None) is not None for graph in train):
         environment = ENVIRONMENT
+    fields = ("y", environment) if environment else ("y",)
+    splits = {
+        "train": pack(train, "train", *fields),
+        "val": pack(val, "val", "y"),
+        "test": pack(test, "test", *fields),
+    }
+    if id_val is not None:
+        splits[ID_VAL] = pack(id_val, ID_VAL, "y")
     data = checked(assemble(splits, task, environment))
-    is_told_by_content = data.task == _classification(data.task.outputs) and not environment
+    is_told_by_content = data.task == _classification(data.task.outputs) and not environment and id_val is None
     stamp = data.content_hash if is_told_by_content else data.full_hash
     _source(name, stamp, lambda: data).load()
     return f"{name}@{stamp}"

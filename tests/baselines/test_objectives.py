@@ -250,7 +250,7 @@ def test_disc_stays_above_chance_with_a_quarter_of_the_labels_flipped():
     training = setup_for("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=12, lr=0.01).start()
     for epoch in range(12):
         training.run_epoch(epoch)
-    assert training.validate()[0] > 70
+    assert training.validate()[0]["val"] > 70
 
 
 @pytest.mark.parametrize(("term", "weight"), [("label_adversary", 5), ("environment_adversary", 20)])

@@ -2,79 +2,212 @@ import json
 import tomllib
 from dataclasses import replace
 
+import pandas as pd
+import pytest
 import torch
 
-from helpers import smoke, with_test_split
+from helpers import run, smoke, with_test_split
+from sugarbench.baselines.core import registry
 from sugarbench.benchmark.api import load_records, run_table
+from sugarbench.benchmark.planning import shipped
 from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.search import LogUniform, OneOf, quantile, range_of, searches
+from sugarbench.benchmark.planning.settings_files import SettingsFile
 from sugarbench.benchmark.planning.table import find_tables
-from sugarbench.benchmark.tuning import searches
-from sugarbench.datasets import find_source, load_dataset, register_dataset
+from sugarbench.benchmark.records.store import read_record
+from sugarbench.benchmark.tuning import Finding
+from sugarbench.datasets import Dataset, InputError, find_source, load_dataset, register_dataset
 
 
-def searched(trials=8, **choices):
-    plan = make_plan(*find_tables("1"), Choices("paper", datasets=["spmotif-0.9"], **choices))
-    return {search.row_spec.name: search.trials for search in searches(plan, trials)}
+def plan_of(table="1", profile="paper", dataset="spmotif-0.9", **choices):
+    return make_plan(*find_tables(table), Choices(profile, datasets=[dataset], **choices))
 
 
-def test_every_method_gets_the_same_budget_or_its_whole_grid():
+def searched(trials=8, further=(), **choices):
+    return {search.row_spec.name: search.trials for search in searches(plan_of(**choices), trials, further)}
+
+
+def test_every_method_gets_the_same_number_of_trials_and_the_same_rates():
     found = searched()
-    counts = {name: len({job.key for _, job in trials}) for name, trials in found.items()}
-    assert {name: count for name, count in counts.items() if count != 8} == {
-        "erm": 1, "irm": 4, "vrex": 4, "eiil": 4, "grea": 4, "gsat": 6, "disc": 6, "dir": 3, "ciga": 7,
-    }  # fmt: skip
-    assert found["sugar"][0][0] == {"alpha": 0.5, "beta": 1, "rho": 0.95}
+    assert {len({trial.job.key for trial in trials}) for trials in found.values()} == {8}
+    (rates,) = {tuple(trial.job.settings["lr"] for trial in trials) for trials in found.values()}
+    assert len(set(rates)) == 8
+    assert rates[0] == 1e-3
+    assert 2e-4 <= min(rates) < 4e-4 < 3e-3 < max(rates) <= 5e-3
+    assert [trial.job.key for trial in searched(3)["sugar"]] == [trial.job.key for trial in found["sugar"][:3]]
+
+
+def test_the_first_trial_is_the_authors_setting_or_else_the_default():
+    assert searched()["sugar"][0].values == {"lr": 1e-3, "weight_decay": 0, "alpha": 4, "beta": 1, "rho": 0.95}
+    assert searched(dataset="sumotif-0.9")["ciga"][0].values["alpha"] == 0.5
+    assert searched(untuned=True)["ciga"][0].values["alpha"] == 0.5
+
+
+def test_dropout_is_searched_where_the_data_set_has_it():
+    assert {trial.job.settings["dropout"] for trial in searched()["erm"]} == {0}
+    dropouts = [trial.job.settings["dropout"] for trial in searched(dataset="ec50-assay")["erm"]]
+    assert dropouts[0] == 0.5
+    assert set(dropouts) == {0.1, 0.3, 0.5}
+
+
+def test_further_settings_are_searched_for_all_alike():
+    found = searched(further=["pooling"])
+    (poolings,) = {tuple(trial.job.settings["pooling"] for trial in trials) for trials in found.values()}
+    assert set(poolings) == {"sum", "mean", "max"}
+    with pytest.raises(InputError, match="pooling cannot be searched"):
+        searched(further=["pooling"], set={"pooling": "max"})
+    with pytest.raises(InputError, match="epochs"):
+        searched(further=["epochs"])
+
+
+def test_ranges_and_draws():
+    assert range_of((0.01, 0.1, 1), 0.1) == LogUniform(0.01, 1)
+    assert LogUniform(0.01, 1).at(0.5) == 0.1
+    for grid, default in [((0.85, 0.95), 0.9), ((1, 2, 10), 1), ((0, 1, 10), 1.0), (("a", "b"), "a")]:
+        assert range_of(grid, default) == OneOf(grid)
+    assert sorted(int(7 * quantile("lr", draw)) for draw in range(7, 14)) == list(range(7))
 
 
 def test_trials_use_a_seed_that_the_table_does_not():
     for seeds in ([], [0, 1, 1000]):
-        (seed,) = {job.seed for trials in searched(seeds=seeds).values() for _, job in trials}
+        (seed,) = {trial.job.seed for trials in searched(seeds=seeds).values() for trial in trials}
         assert seed not in (seeds or range(1, 6))
 
 
 def test_what_the_user_sets_is_not_searched():
-    trials = searched(set={"sugar.beta": 3})["sugar"]
-    assert {job.pool_settings["beta"] for _, job in trials} == {3}
-    assert "beta" not in trials[0][0]
+    trials = searched(set={"sugar.beta": 3, "alpha": 2})["sugar"]
+    assert {(trial.job.pool_settings["beta"], trial.job.settings["alpha"]) for trial in trials} == {(3, 2)}
+    assert "beta" not in trials[0].values
 
 
 def test_tune_then_apply(tmp_path):
     rows = ["--methods", "erm", "ciga", "ens", "sugar-wa"]
-    assert smoke(tmp_path, *rows, "--tune", "--trials", 3).code == 0
-    assert "0 of 7 jobs to train" in smoke(tmp_path, *rows, "--tune", "--trials", 3).err
-    trials = [json.loads(path.read_text()) for path in tmp_path.glob("records/*/ciga-seed0-*.json")]
-    by_alpha = {trial["settings"][0]["alpha"]: trial["readouts"]["model"]["val"] for trial in trials}
-    alpha = tomllib.loads((tmp_path / "tuned.toml").read_text())["sumotif-0.6"]["ciga"]["alpha"]
-    assert by_alpha[alpha] == max(by_alpha.values())
+    tuning = smoke(tmp_path, *rows, "--tune", "--trials", 3)
+    assert tuning.code == 0
+    assert "ciga on sumotif-0.6\n" in tuning.out
+    assert "All these trials are at chance" in tuning.out
+    assert "0 of 9 jobs to train" in smoke(tmp_path, *rows, "--tune", "--trials", 3).err
+    assert not (tmp_path / "earlier").exists()
+    trials = pd.read_csv(tmp_path / "tuning.csv")
+    assert trials.groupby("method").size().to_dict() == {"erm": 3, "ciga": 3, "sugar": 3}
+    of_ciga = trials[trials.method == "ciga"]
+    best = of_ciga.sort_values(["val", "val_loss"], ascending=[False, True]).iloc[0]
+    assert list(of_ciga.trial[of_ciga.chosen]) == [best.trial]
+    assert tomllib.loads((tmp_path / "tuned.toml").read_text())["sumotif-0.6"]["ciga"]["alpha"] == best.alpha
 
     table = smoke(tmp_path, *rows, "irm", "--settings", tmp_path / "tuned.toml", "--seeds", 1).out
-    assert "Tuned by validation: ciga, sugar on sumotif-0.6 with 3 trials on seed 0 (profile smoke)." in table
-    assert "Untuned: erm, irm on sumotif-0.6." in table
+    assert "Tuned by validation: erm, ciga, sugar on sumotif-0.6 with 3 trials on seed 0 (profile smoke)." in table
+    assert "Untuned: irm on sumotif-0.6." in table
+    assert "--tune --methods irm." in table
     assert "untuned" in smoke(tmp_path, *rows, "--report-only").out
 
+    assert smoke(tmp_path, "--methods", "irm", "erm", "--tune", "--trials", 2).code == 0
+    sizes = pd.read_csv(tmp_path / "tuning.csv").groupby("method").size().to_dict()
+    assert sizes == {"erm": 2, "irm": 2, "ciga": 3, "sugar": 3}
 
-def test_permuting_the_test_labels_changes_no_choice(tmp_path, scratch_registry):
-    data, source = load_dataset("spmotif-0.9").capped(960, 90), find_source("spmotif-0.9")
+
+def test_a_trial_never_touches_a_test_split(tmp_path, monkeypatch):
+    with monkeypatch.context() as patch:
+        for name in ("test", "tests"):
+            patch.setattr(Dataset, name, property(lambda data: pytest.fail("a test split was read")))
+        assert smoke(tmp_path, "--methods", "erm", "sugar-ens", "--tune", "--trials", 1).code == 0
+    assert "test" not in load_records(tmp_path)
+    table = smoke(tmp_path, "--methods", "erm", "--seeds", 0)
+    assert "0 of 1 jobs to train (0 models). 1 job to score from saved weights." in table.err
+    assert table.code == 0
+
+
+def test_a_tie_goes_to_the_lower_loss_and_never_to_a_trial_below_chance(tmp_path):
+    smoke(tmp_path, "--methods", "erm", "--tune", "--trials", 1)
+    record = read_record(next(tmp_path.glob("records/*/*.json")))
+    (search,) = searches(plan_of(methods=["erm"]), 4)
+    scores = [(99, 0.3, 90), (99, 0.2, 90), (98, 0.1, 90), (100, 0.1, 5)]
+    readouts = [{"model": {"val": val, "val_loss": loss, "train": train}} for val, loss, train in scores]
+    finding = Finding(search, {n: record.model_copy(update={"readouts": each}) for n, each in enumerate(readouts)})
+    assert finding.best == 1
+    assert not finding.is_at_chance
+
+
+@pytest.mark.parametrize("rule", ["val", "id", "last"])
+def test_permuting_the_test_labels_changes_no_choice(tmp_path, scratch_registry, rule):
+    data, source = load_dataset("spmotif-0.9").capped(480, 90), find_source("spmotif-0.9")
     permuted = with_test_split(data, data.test.with_fields(y=data.test.y[torch.randperm(90)]))
     choices, scores = [], []
-    for name, own in (("labelled", data), ("permuted", permuted)):
-        register_dataset(name)(lambda name=name, own=own: replace(source, name=name, build=lambda: own))
-        options = ["--methods", "ciga", "sugar-ens", "--tune", "--trials", 4, "--set", "max_train=0", "max_eval=0"]
-        options += ["pooling=max", "lr=0.01"]  # so that the models learn something
-        assert smoke(tmp_path / name, *options, datasets=[name]).code == 0
-        records = [json.loads(path.read_text()) for path in (tmp_path / name).glob("records/*/*.json")]
-        records.sort(key=lambda record: str(record["settings"]))
+    for name, graphs in (("labelled", data), ("permuted", permuted)):
+        register_dataset(name)(lambda name=name, graphs=graphs: replace(source, name=name, build=lambda: graphs))
+        out, settings = tmp_path / name, {"max_train": 0, "max_eval": 0, "pooling": "max", "lr": 0.01, "epochs": 3}
+        options = {"profile": "smoke", "seeds": [1], "settings": settings, "select": rule, "out": out}
+        results = run_table(methods=["ciga", "sugar-ens"], datasets=[name], tune=True, trials=2, **options)
+        records = [json.loads(path.read_text()) for path in out.glob("records/*/*.json")]
+        records.sort(key=lambda record: (record["seed"], str(record["settings"])))
         kept = [result.get("members") for record in records for result in record["readouts"].values()]
-        epochs = [member["epoch"] for record in records for member in record["members"]]
-        choices.append((tomllib.loads((tmp_path / name / "tuned.toml").read_text())[name], kept, epochs))
-        scores.append([member["test"] for record in records for member in record["members"]])
+        epochs = [(member["epoch"], member["id_epoch"]) for record in records for member in record["members"]]
+        choices.append((tomllib.loads((out / "tuned.toml").read_text())[name], kept, epochs))
+        scores.append(list(results.test))
     assert choices[0] == choices[1]
     assert scores[0] != scores[1]
 
 
 def test_run_table_tunes_and_applies_the_choice(tmp_path):
     options = {"methods": "irm", "datasets": "sumotif-0.6", "profile": "smoke", "seeds": [1], "out": tmp_path}
-    (key,) = run_table(**options, tune=True, trials=2).key
-    chosen = tomllib.loads((tmp_path / "tuned.toml").read_text())["sumotif-0.6"]["irm"]["penalty"]
-    assert load_records(tmp_path).set_index("key").penalty[key] == chosen
-    assert "with 2 trials" in (tmp_path / "comparison.md").read_text()
+    (key,) = run_table(**options, tune=True, trials=2, search="pooling").key
+    chosen = tomllib.loads((tmp_path / "tuned.toml").read_text())["sumotif-0.6"]["irm"]
+    assert load_records(tmp_path).set_index("key").loc[key, list(chosen)].to_dict() == chosen
+    assert "with 2 trials on seed 0 (profile smoke, also over pooling)" in (tmp_path / "comparison.md").read_text()
+
+
+def settings_of(plan):
+    return {each.row_spec.name: each.job.settings for each in plan.runs}
+
+
+def test_the_authors_settings_apply_to_table_2_at_paper_only():
+    plan = plan_of("2", dataset="ec50-scaffold", add=["gala"])
+    found = settings_of(plan)
+    assert {settings["dropout"] for settings in found.values()} == {0.5}
+    assert [found[name]["alpha"] for name in ("ciga", "diwa", "sugar-ens", "gala")] == [32] * 4
+    for other in (plan_of("2", "cpu", "ec50-scaffold"), plan_of("2", dataset="ec50-scaffold", untuned=True)):
+        assert (settings_of(other)["ciga"]["dropout"], settings_of(other)["ciga"]["alpha"]) == (0.1, 0.5)
+    assert settings_of(plan_of("2", dataset="ec50-scaffold", set={"dropout": 0.2}))["erm"]["dropout"] == 0.2
+
+
+def test_every_shipped_setting_is_current():
+    """If not, tune the method again, or check that the authors' values still mean the same."""
+    for file in shipped.files():
+        profiles = {effort.profile for effort in file.efforts.values()} or {file.authors.profile or "paper"}
+        for dataset, values in file.values.items():
+            methods = [name for name, chosen in values.items() if isinstance(chosen, dict)]
+            for profile in profiles:
+                plan = plan_of(profile=profile, dataset=dataset, methods=methods)
+                assert plan.lapsed == []
+                assert not any(shipped.authors_settings(r.job.model_spec, r.job.source).has_lapsed for r in plan.runs)
+
+
+def raise_version(monkeypatch, name):
+    monkeypatch.setitem(registry._ENTRIES, name, replace(registry._ENTRIES[name], declared_version=9))
+
+
+def test_the_authors_settings_lapse_with_the_method(monkeypatch):
+    raise_version(monkeypatch, "ciga")
+    plan = plan_of("2", dataset="ec50-scaffold", methods=["erm", "ciga", "sugar-ens"])
+    assert plan.lapsed == [("ec50-scaffold", "ciga"), ("ec50-scaffold", "sugar")]
+    assert (settings_of(plan)["ciga"]["alpha"], settings_of(plan)["ciga"]["dropout"]) == (0.5, 0.5)
+
+
+def test_tuned_settings_that_are_shipped_apply_until_they_lapse(tmp_path, monkeypatch):
+    smoke(tmp_path, "--methods", "erm", "--tune", "--trials", 2)
+    file = SettingsFile.read(tmp_path / "tuned.toml")
+    file.values["sumotif-0.6"]["erm"]["lr"] = 0.0042
+    monkeypatch.setattr(shipped, "files", lambda: [file])
+
+    def lr_and_origin(*options):
+        shown = run("settings", "ens-erm", "--datasets", "sumotif-0.6", *options).out
+        return next(line.split(maxsplit=2)[1:] for line in shown.splitlines() if line.startswith("lr "))
+
+    assert lr_and_origin("--profile", "smoke") == ["0.0042", "shipped: tuned with 2 trials on seed 0 (profile smoke)"]
+    assert lr_and_origin("--profile", "smoke", "--set", "lr=0.1") == ["0.1", "--set"]
+    for options in (["--profile", "quick"], ["--profile", "smoke", "--untuned"]):
+        assert lr_and_origin(*options) == ["0.001", "the method's default"]
+    assert "Untuned: irm on" in smoke(tmp_path, "--methods", "erm", "irm", "--report-only").out
+    raise_version(monkeypatch, "erm")
+    assert lr_and_origin("--profile", "smoke")[0] == "0.001"
+    assert "chosen for erm on sumotif-0.6 have lapsed" in smoke(tmp_path, "--methods", "erm", "--report-only").err

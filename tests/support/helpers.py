@@ -11,10 +11,13 @@ import torch
 
 from sugarbench.benchmark import experiment
 from sugarbench.benchmark.cli.main import main
+from sugarbench.benchmark.execution.one_job import JobRequest
 from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.planning.overrides import make_job, parse
+from sugarbench.benchmark.planning.reading import Reading
 from sugarbench.benchmark.tools.contracts import with_fingerprints
 from sugarbench.benchmark.training.loop import TrainingData
+from sugarbench.benchmark.training.procedures import Wanted
 from sugarbench.datasets import Classification, DataRequest, Dataset, GraphSet, load_dataset
 
 ROOT = Path(__file__).parents[2]
@@ -39,6 +42,10 @@ def awkward_data(seed=0, count=24, edge_features=0):
 
 def job_for(method, dataset="spmotif-0.9", seed=1, **settings):
     return make_job(RowSpec.named(method), DataRequest(dataset), seed, parse(settings))
+
+
+def request_for(job, readout="model"):
+    return JobRequest(job, Wanted(frozenset([Reading(readout)])))
 
 
 def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", **settings):

@@ -10,7 +10,7 @@ from ...planning.job import RowSpec
 from ...planning.plan import Plan
 from .. import captions
 from .render import Cell, Grid
-from .scores import MISSING, Summary, average, explain_marks, summaries
+from .scores import BELOW_CHANCE, MISSING, Summary, average, explain_marks, summaries
 
 QUOTED = Path(__file__).with_name("quoted.csv")
 NOT_COMPARABLE = ("a substitute", "your own")
@@ -32,7 +32,11 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
         c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))
     ]
     columns = compared + [column for column in plan.not_run if column.name in quoted]
-    names = {n: RowSpec.named(row.method).name for n, row in enumerate(plan.rows) if not (row.settings or row.variant)}
+    names = {
+        n: RowSpec.named(row.method).name
+        for n, row in enumerate(plan.rows)
+        if not (row.settings or row.variant or row.select)
+    }
     rows = {n: [paper.get((name, column.name)) for column in columns] for n, name in names.items()}
     rows = {n: theirs for n, theirs in rows.items() if any(theirs)}
     if not rows:
@@ -44,7 +48,8 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
         theirs = [None if mean is None else Summary(mean) for mean in means]
         pairs = list(zip(mine, theirs, strict=True))
         if averaged:
-            pairs.append((average(mine), average(theirs)))
+            counted = [quote for cell, quote in pairs if not (cell and BELOW_CHANCE in cell.mark)]
+            pairs.append((average(mine), average(counted)))
         body.append([Cell(plan.label(number)), *(_beside(*pair) for pair in pairs)])
     header = [
         "Method",

@@ -10,11 +10,11 @@ import pandas as pd
 from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
-from ..results import direction, mixes_test_graphs
+from ..results import below_chance, direction, mixes_test_graphs
 from .render import Cell, Grid
 
 MISSING = "–"
-OTHER_GRAPHS = "‡"
+OTHER_GRAPHS, BELOW_CHANCE = "‡", "§"
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class Summary:
 
     mean: float
     deviation: float | None = None
-    mark: str = ""  # says why it cannot be ranked: seeds are missing, or its test graphs are others
+    mark: str = ""  # says why it cannot be ranked: it lacks seeds, has other test graphs, or is below chance
 
     def __str__(self) -> str:
         return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}") + self.mark
@@ -36,25 +36,31 @@ def summarise(values: Sequence[float], seeds: int) -> Summary:
 
 
 def average(cells: Sequence[Summary | None]) -> Summary | None:
-    """The mean of a row's means. A row with an empty cell has none, and one with a short cell is marked."""
+    """The mean of a row's means, but for those below chance. It has its cells' marks, and is None if one is empty."""
     present = [cell for cell in cells if cell]
-    if not present or len(present) < len(cells):
+    counted = [cell.mean for cell in present if BELOW_CHANCE not in cell.mark]
+    if not counted or len(present) < len(cells):
         return None
-    marks = "".join(cell.mark for cell in present)
-    mark = (" †" if "n=" in marks else "") + (f" {OTHER_GRAPHS}" if OTHER_GRAPHS in marks else "")
-    return Summary(fmean(cell.mean for cell in present), mark=mark)
+    marks = "".join(cell.mark for cell in present).replace("n=", "†")
+    return Summary(
+        fmean(counted), mark="".join(f" {mark}" for mark in ("†", OTHER_GRAPHS, BELOW_CHANCE) if mark in marks)
+    )
 
 
 def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary]:
     """By row number and column name, for the cells that have any run."""
     measured = results.dropna(subset=measure) if measure in results else results.iloc[:0]
-    cells = {}
+    cells, flagged = {}, below_chance(results) if find_measure(measure).ranked else set()
     for column, in_column in measured.groupby("column"):
         samples = in_column.groupby("row")["sample"].first()
         usual = Counter(samples).most_common(1)[0][0]
         for row, runs in in_column.groupby("row"):
             cell = summarise(list(runs[measure]), len(plan.seeds))
-            cells[row, column] = cell if samples[row] == usual else replace(cell, mark=f"{cell.mark} {OTHER_GRAPHS}")
+            if samples[row] != usual:
+                cell = replace(cell, mark=f"{cell.mark} {OTHER_GRAPHS}")
+            if (row, column) in flagged:
+                cell = replace(cell, mark=f"{cell.mark} {BELOW_CHANCE}")
+            cells[row, column] = cell
     return cells
 
 
@@ -65,6 +71,11 @@ def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
         sentences.append(f"(n=k) has only k seeds, † averages such a cell, and {MISSING} has no run.")
     if mixes_test_graphs(results):
         sentences.append(f"{OTHER_GRAPHS} was scored on other graphs than the rest of its column.")
+    if below_chance(results):
+        sentences.append(
+            f"{BELOW_CHANCE} has a run that is below chance on its own training graphs, so its test score is no "
+            "success. Its row's average leaves it out."
+        )
     return sentences
 
 

@@ -30,7 +30,7 @@ def write_splits(plan: Plan, store: Store) -> list[Path]:
     written = []
     for column, path in splits_files(plan, store.out).items():
         runs = [run for run in plan.runs if run.column == column.name and run.job.seed == min(plan.seeds)]
-        if any(store.find(run.job, run.row_spec.readout) for run in runs):
+        if any(store.find(run.job, run.reading) for run in runs):
             with replacing(store.out, [path] if path.exists() else []) as folder:
                 write_csv(folder / path.name, _rows(plan, column.load(), runs, store))
             written.append(path)
@@ -60,12 +60,12 @@ def _rows(plan: Plan, data: Dataset, runs: Sequence[Run], store: Store) -> Itera
 
 def _test_predictions(run: Run, store: Store) -> dict[int, list[str]]:
     """By the graph's row. Nothing for a run that lacks them, such as an exported one."""
-    found = store.find(run.job, run.row_spec.readout)
+    found = store.find(run.job, run.reading)
     saved = load(found[0].with_suffix(".predictions.pt")) if found else None
-    if not saved or run.row_spec.readout not in saved:
+    if not saved or run.reading.name not in saved:
         return {}
     data = run.job.load_data()
-    cells = _cells(saved[run.row_spec.readout]["test"], data)
+    cells = _cells(saved[run.reading.name]["test"], data)
     return dict(zip(data.test.fields["row"].tolist(), cells, strict=True))
 
 

@@ -1,17 +1,17 @@
 """Which differences are more than seed noise, and what each row costs."""
 
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.stats import ttest_ind
+from scipy.stats import ttest_ind, ttest_rel
 
 from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
-from ..results import direction, mixes_test_graphs
+from ..results import below_chance, direction, mixes_test_graphs
 from .render import Cell, Grid
 from .scores import MISSING
 
@@ -25,6 +25,16 @@ def welch(first: Sequence[float], second: Sequence[float]) -> float:
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Precision loss")  # said of any constant sample
         return float(ttest_ind(first, second, equal_var=False).pvalue)
+
+
+def paired(first: pd.Series, second: pd.Series) -> float:
+    """The two-sided p-value of the t-test on the differences between runs of one seed, which share their batches."""
+    first, second = first.align(second, join="inner")
+    if len(first) < 2 or np.ptp(first) == np.ptp(second) == 0 or first.equals(second):
+        return np.nan
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Precision loss")
+        return float(ttest_rel(first, second).pvalue)
 
 
 def holm(p: pd.Series) -> pd.Series:
@@ -45,10 +55,10 @@ class Column:
         """The rows that were scored on the same graphs, itself included."""
         return list(self.samples.index[self.samples == self.samples.get(row)])
 
-    def against(self, reference: int) -> dict[int, tuple[float, float]]:
+    def against(self, reference: int, test: Callable[..., float] = welch) -> dict[int, tuple[float, float]]:
         """For each of its peers: that row's mean minus the reference's, and the corrected p-value."""
         merits, rows = self.merits, [row for row in self.peers(reference) if row != reference]
-        p = holm(pd.Series({row: welch(merits[row], merits[reference]) for row in rows}, dtype=float))
+        p = holm(pd.Series({row: test(merits[row], merits[reference]) for row in rows}, dtype=float))
         return {row: (merits[row].mean() - merits[reference].mean(), p[row]) for row in rows}
 
 
@@ -58,7 +68,8 @@ def significance_grid(plan: Plan, results: pd.DataFrame) -> Grid | None:
     if measure not in results or not find_measure(measure).ranked:
         return None
     cells = [_against_the_best(column, len(plan.seeds)) for column in _columns(plan, results)]
-    return _grid(plan, results, cells, range(len(plan.rows)), "Each cell is the row's mean minus the best row's")
+    content = "Each cell is the row's mean minus the best row's, with the p-value of Welch's t-test over seeds,"
+    return _grid(plan, results, cells, range(len(plan.rows)), content)
 
 
 def _against_the_best(column: Column, seeds: int) -> dict[int, Cell]:
@@ -78,17 +89,24 @@ def comparison_grid(plan: Plan, results: pd.DataFrame, subject: int) -> Grid:
     columns = []
     for column in _columns(plan, results):
         cells = dict.fromkeys(column.samples.index, Cell("other test graphs")) if column.peers(subject) else {}
-        for row, (gap, p) in column.against(subject).items():
-            cells[row] = _cell(-column.sign * gap, p, "behind " if gap > 0 else "ahead ")
+        unpaired = column.against(subject)
+        for row, (gap, p) in column.against(subject, paired).items():
+            text = f"{-column.sign * gap:+.2f} (paired: {_p_value(p)}; Welch: {_p_value(unpaired[row][1])})"
+            cells[row] = Cell(f"{'behind' if gap > 0 else 'ahead'} {text}", "best") if p < LEVEL else Cell(text)
         columns.append(cells)
-    rows = sorted(set(results.row) - {subject})
-    return _grid(plan, results, columns, rows, f"Each cell is the mean of {plan.label(subject)} minus the row's")
+    content = (
+        f"Each cell is the mean of {plan.label(subject)} minus the row's. Runs of one seed share their batches, so the "
+        "paired t-test over seeds decides, and Welch's is given beside it. Both p-values are"
+    )
+    return _grid(plan, results, columns, sorted(set(results.row) - {subject}), content)
 
 
 def _columns(plan: Plan, results: pd.DataFrame) -> list[Column]:
     """One for each data set, and Avg where all agree on which way is better."""
     measure, names = plan.table.measures[0], [column.name for column in plan.columns]
     runs = results.reindex(columns=["row", "seed", "column", "sample", measure])
+    flagged = below_chance(results)
+    runs = runs.loc[[cell not in flagged for cell in zip(runs.row, runs.column, strict=True)]]
     scores = runs.pivot(index=["row", "seed"], columns="column", values=measure).reindex(columns=names)
     columns = []
     for among in [*([name] for name in names), names]:
@@ -100,23 +118,28 @@ def _columns(plan: Plan, results: pd.DataFrame) -> list[Column]:
     return columns
 
 
-def _cell(difference: float, p: float, verdict: str = "") -> Cell:
-    text = f"{difference:+.2f} ({'no test' if np.isnan(p) else f'p = {p:.2g}'})"
-    return Cell(verdict + text, "best") if p < LEVEL else Cell(text)
+def _cell(difference: float, p: float) -> Cell:
+    return Cell(f"{difference:+.2f} ({_p_value(p)})", "best" if p < LEVEL else "plain")
+
+
+def _p_value(p: float) -> str:
+    return "no test" if np.isnan(p) else f"p = {p:.2g}"
 
 
 def _grid(
-    plan: Plan, results: pd.DataFrame, columns: Sequence[dict[int, Cell]], rows: Iterable[int], difference: str
+    plan: Plan, results: pd.DataFrame, columns: Sequence[dict[int, Cell]], rows: Iterable[int], content: str
 ) -> Grid:
     sentences = [
         f"{captions.measure_in_words(plan, results, plan.table.measures[0])}.",
-        f"{difference}, with the p-value of Welch's t-test over seeds, corrected by Holm's method for the comparisons "
-        f"in that column. Avg tests each seed's mean over the data sets. In bold: more than seed noise "
+        f"{content} corrected by Holm's method for the comparisons in that column. "
+        f"Avg tests each seed's mean over the data sets. In bold: more than seed noise "
         f"(p below {LEVEL}). With few seeds the test misses real differences, and with one there is no test.",
         *captions.incomplete(plan, results),
     ]
     if mixes_test_graphs(results):
         sentences.append("Only rows that were scored on the same test graphs are compared.")
+    if below_chance(results):
+        sentences.append("A cell with a run that is below chance on its own training graphs is left out.")
     caption = " ".join(sentences)
     body = [[Cell(plan.label(row)), *(column.get(row, Cell(MISSING)) for column in columns)] for row in rows]
     return Grid(caption, ["Method", *[*(column.label for column in plan.columns), "Avg"][: len(columns)]], body)

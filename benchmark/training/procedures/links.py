@@ -17,10 +17,13 @@ from ....datasets import Dataset, GraphSet
 from ....datasets.dynamic.series import Series, non_links
 from ...clock import clock
 from ...planning.job import SINGLE, Job
+from ...planning.reading import Reading
 from ...scoring import evaluation
 from ..checkpoints import Checkpoints
-from ..loop import Trained, is_best, require_finite, weights_of
-from .routine import OnProgress, Scored
+from ..loop import Trained, require_finite
+from ..losses import LossLog
+from ..selection import Selection
+from .routine import OnProgress, Scored, Wanted
 
 NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
 
@@ -34,6 +37,7 @@ class Timeline:
         self.history = History([links.to(device) for links in series.links[:-1]], self.x.size(1))
         self.coming = {t - 1: series.links[t] for t in split.y.nonzero().flatten().tolist()}
         self.fixed = [self._pairs([t], NEGATIVES_SEED + t) for t in self.coming]
+        self.y = torch.cat([pairs.y for pairs in self.fixed]).cpu()
 
     def fresh_pairs(self, seed: int) -> Pairs:
         """All links that are to be predicted, with newly drawn pairs that are not linked."""
@@ -76,27 +80,27 @@ def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: P
     seen, val = (Timeline(split, data.task, device) for split in (data.train, data.val))
     settings = model.settings
     optimizer = torch.optim.Adam(model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
-    history: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay, "curve": [], "epoch": 0}
-    notes: dict[str, Any] = {"history": history, "weights": {}}
-    for epoch in checkpoints.epochs("main", settings.epochs, [model, optimizer], notes):
-        history, progress = notes["history"], Progress(epoch, settings.epochs, epoch, settings.epochs)
-        if out_of_patience(settings, epoch, history["epoch"]):
+    selection, log = Selection(data.task, [(settings.lr, settings.weight_decay)], settings.epochs), LossLog()
+    for epoch in checkpoints.epochs("main", range(settings.epochs), [model, optimizer, selection, log]):
+        progress = Progress(epoch, settings.epochs, epoch, settings.epochs)
+        if out_of_patience(settings, epoch, selection.histories[0].get("epoch", 0)):
+            selection.keep(0, model, "last")
             break
         torch.manual_seed(job.stream("main", epoch))
         if model.resets_optimizer(progress):
             optimizer.state.clear()
         optimizer.zero_grad()
         pairs = seen.fresh_pairs(job.stream("negatives", epoch))
-        loss = total_loss(model.train().loss(model(seen.x, seen.history), pairs, progress))
-        loss.backward()
+        losses = model.train().loss(model(seen.x, seen.history), pairs, progress)
+        total_loss(losses).backward()
+        log.add(losses)
         optimizer.step()
         with torch.no_grad():
             model.after_step(progress)
-        require_finite(loss.detach().view(1), [model], epoch)
-        if is_best(history, val.score(val.logits(model)), model, data.task, settings.epochs):
-            notes["weights"] = weights_of(model)
+        require_finite(log.end_epoch(epoch), [model], epoch)
+        selection.note(epoch, 0, model, {"val": val.score(val.logits(model))})
         on_progress((epoch + 1) / settings.epochs)
-    return Trained([notes["weights"]], [notes["history"]], checkpoints.seconds)
+    return Trained.of(selection, log, checkpoints.seconds)
 
 
 def out_of_patience(settings: LinkSettings, done: int, best: int) -> bool:
@@ -104,18 +108,29 @@ def out_of_patience(settings: LinkSettings, done: int, best: int) -> bool:
     return best > 0 and done >= settings.least_epochs and done - best >= settings.patience
 
 
-def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
-    """Score the kept weights on validation and on each test split."""
-    model, scores, predictions = new_model(job, data, device), {}, {}
-    model.load_state_dict(trained.weights[0])
-    for name in ("val", *data.tests):
-        timeline, began = Timeline(data.splits[name], data.task, device), clock(device)
-        logits = timeline.logits(model)
-        predictions[name] = torch.cat(logits).sigmoid()
-        if name == "test":
-            scores["inference_seconds"] = 1000 * (clock(device) - began) / len(predictions[name])
-        scores[name] = timeline.score(logits)
-    return Scored({SINGLE: scores}, [scores], {SINGLE: predictions})
+def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:
+    """Score each rule's weights on the training links, on validation and, unless it is a trial, on each test split."""
+    model, scored, tests = new_model(job, data, device), Scored(), data.tests if wanted.with_test else {}
+    timelines = {name: Timeline(data.splits[name], data.task, device) for name in ("val", *tests, "train")}
+    for rule, (weights,) in trained.by_rule.items():
+        model.load_state_dict(weights)
+        scores: dict[str, float] = {"parameters": sum(parameter.numel() for parameter in model.parameters())}
+        predictions = {}
+        for name, timeline in timelines.items():
+            began = clock(device)
+            logits = timeline.logits(model)
+            predictions[name] = torch.cat(logits).sigmoid()
+            if name == "test":
+                scores["inference_seconds"] = 1000 * (clock(device) - began) / len(predictions[name])
+            scores[name] = timeline.score(logits)
+            if name == "val":
+                scores["val_loss"] = float(data.task.loss(torch.cat(logits), timeline.y))
+        reading = Reading(SINGLE, rule).name
+        scored.readouts[reading] = scores
+        scored.predictions[reading] = {name: predictions[name] for name in ("val", *tests)}
+    scored.members = [scored.readouts[SINGLE]]
+    scored.chance = {name: chance for name in ("train", "val") if (chance := data.task.chance(timelines[name].y))}
+    return scored
 
 
 def forecast(job: Job, data: Dataset, device: str) -> float:

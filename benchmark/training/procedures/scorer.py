@@ -1,7 +1,6 @@
-"""From trained weights to the scores of every read-out. The only code that touches a test split."""
+"""From trained weights to the scores of the read-outs. The only code that touches a test split."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterable
 from functools import cache
 from statistics import fmean
 from typing import Any
@@ -10,142 +9,174 @@ import torch
 from torch import Tensor
 
 from ....baselines.pools import Average, Member, Predictor, TrainedPool
-from ....datasets import Dataset
+from ....datasets import Dataset, GraphSet
+from ....datasets.core.groups import by_environment, worst_group
 from ...planning.job import MEAN_MEMBER, SINGLE
+from ...planning.measures import TRAINING_SAMPLE
+from ...planning.reading import CHOOSING_SPLIT, Reading, Rule
 from ...scoring.cutoffs import best_cutoff, confusion
 from ...scoring.evaluation import EvaluationSet
 from ...scoring.subgraphs import TrueSubgraphs
 from ..loop import TrainingData
+from ..selection import Weights, weights_of
+from .routine import Scored
 
 DEFAULT_RATIO = 0.25  # for the subgraph measures, where neither the method nor the data set has an r
 
 
-class Scorer:
-    """A job's trained members, and the splits that their read-outs are chosen and scored on."""
+class Splits:
+    """What a job is scored on. For a trial of a search, that is no test split."""
 
-    def __init__(self, training_data: TrainingData, data: Dataset, weights: list[dict[str, Tensor]]) -> None:
-        self.training_data, self.task, self.classes = training_data, data.task, data.class_names
+    def __init__(self, training_data: TrainingData, data: Dataset, with_test: bool) -> None:
         job = training_data.job
-        self.members = tuple(Member(index, training_data.new_model()) for index in range(len(weights)))
+        self.training_data, self.classes, self.test = training_data, data.class_names, data.test if with_test else None
+        further = {"train": data.sample(data.train, TRAINING_SAMPLE), **(data.tests if with_test else {})}
+        self.sets = training_data.validations | {
+            name: EvaluationSet(graphs, data.task, training_data.device, job.model_spec.method.inputs)
+            for name, graphs in further.items()
+        }
+        self.tests = list(data.tests) if with_test else []
+        self.groups = (job.source.groups or by_environment(data)) if with_test else None
+        self.truth = None
+        if self.test is not None and "edge_gt" in self.test.fields:
+            ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
+            self.truth = TrueSubgraphs(self.test, ratio)
+
+    def chance(self) -> dict[str, tuple[float, float]]:
+        """What guessing may score on the training sample and on the validation splits."""
+        ranges = {name: split.task.chance(split.y) for name, split in self.sets.items() if name not in self.tests}
+        return {name: scores for name, scores in ranges.items() if scores}
+
+
+class Scorer:
+    """The members that one selection rule kept of a job."""
+
+    def __init__(self, splits: Splits, weights: list[Weights], rule: Rule) -> None:
+        self.splits, self.rule, self.training_data = splits, rule, splits.training_data
+        self.job, self.task = self.training_data.job, self.training_data.problem.task
+        self.members = tuple(Member(index, self.training_data.new_model()) for index in range(len(weights)))
         for member, state in zip(self.members, weights, strict=True):
             member.model.load_state_dict(state)
-        self.tests = {
-            name: EvaluationSet(graphs, data.task, training_data.device, job.model_spec.method.inputs)
-            for name, graphs in data.tests.items()
-        }
-        ratio = job.settings.get("ratio") or job.source.settings.get("ratio", DEFAULT_RATIO)
-        self.truth = TrueSubgraphs(data.test, ratio) if "edge_gt" in data.test.fields else None
-        self.on_validation = cache(lambda predictor: training_data.val.predict(predictor).values)
-        self.validate = cache(lambda predictor: data.task.score(self.on_validation(predictor), data.val.y))
+        self.choosing = CHOOSING_SPLIT[rule]
+        self.predict = cache(lambda predictor, split: splits.sets[split].predict(predictor))
+        self.score = cache(self._score)
         self.assess = cache(self._assess)
-        self.data = data
-        self.details: dict[str, dict[str, Any]] = {}  # by read-out: what is recorded beyond its scores
-        self._replays: dict[str, dict[str, Any]] = {}
+
+    def read(self, readouts: Iterable[str], scored: Scored) -> None:
+        """Add these read-outs to `scored`."""
+        for readout in readouts:
+            name = Reading(readout, self.rule).name
+            if readout == MEAN_MEMBER:
+                each = self.member_scores()
+                scored.readouts[name] = {
+                    key: fmean(member[key] for member in each) for key in each[0]
+                } | self._overlap()
+                continue
+            if readout == SINGLE:
+                predictor: Predictor = self.members[0]
+                about: dict[str, Any] = {}
+            else:
+                entry = self.job.model_spec.readouts[readout]
+                torch.manual_seed(self.job.stream("read-out", readout))
+                predictor, scored.replays[name] = self._choose(entry.target)
+                chosen = [member.index for member in predictor.members]
+                about = {"version": entry.version, "members": chosen, "kept": len(chosen)}
+            scored.readouts[name] = about | self.assess(predictor)
+            scored.predictions[name] = {split: self.predict(predictor, split).values for split in self.splits.tests}
+            if self.splits.tests and (details := self._details(predictor)):
+                scored.details[name] = details
 
     def member_scores(self) -> list[dict[str, float]]:
         """Each member's scores by itself."""
-        return [self.assess(member)[0] for member in self.members]
-
-    def read_all(self) -> tuple[dict[str, dict[str, Any]], dict[str, dict[str, Tensor]]]:
-        """By read-out: what the record holds, and the predictions for each test split."""
-        job = self.training_data.job
-        results: dict[str, dict[str, Any]] = {}
-        predictions = {}
-        if not job.model_spec.pooled:
-            results[SINGLE], predictions[SINGLE] = self.assess(self.members[0])
-            self.details[SINGLE] = self._details(self.members[0])
-            return results, predictions
-        for name, entry in job.model_spec.readouts.items():
-            torch.manual_seed(job.stream("read-out", name))
-            predictor = self._choose(name, entry.target)
-            scores, predictions[name] = self.assess(predictor)
-            self.details[name] = self._details(predictor)
-            chosen = [member.index for member in predictor.members]
-            results[name] = {"version": entry.version, "members": chosen, "kept": len(chosen), **scores}
-        each = self.member_scores()
-        results[MEAN_MEMBER] = {key: fmean(member[key] for member in each) for key in each[0]} | self._overlap()
-        return results, predictions
+        return [self.assess(member) for member in self.members]
 
     @torch.no_grad()
     def traits_by_base(self) -> dict[str, dict[str, float]]:
-        """The mean of a single model's traits over the test graphs of each group that the data set declares."""
-        job, fields = self.training_data.job, self.data.test.fields
-        groups = {
-            name: among
-            for field, names in job.source.groups.items()
-            for number, name in enumerate(names)
-            if (among := fields[field] == number).any()
-        }
-        if not groups or job.model_spec.pooled:
+        """The mean of a single model's traits over the test graphs of each shape that the data set declares."""
+        test = self.splits.test
+        if test is None or self.job.model_spec.pooled:
             return {}
-        parts = [self.members[0].model.traits(batch) for batch in self.tests["test"].batches]
+        shapes = {
+            name: among
+            for field, names in self.job.source.shapes.items()
+            for number, name in enumerate(names)
+            if (among := test.fields[field] == number).any()
+        }
+        if not shapes:
+            return {}
+        parts = [self.members[0].model.traits(batch) for batch in self.splits.sets["test"].batches]
         traits = {name: torch.cat([part[name] for part in parts]).cpu() for name in parts[0]}
         return {
-            name: {group: float(values[among].mean()) for group, among in groups.items()}
+            name: {shape: float(values[among].mean()) for shape, among in shapes.items()}
             for name, values in traits.items()
         }
 
-    def for_predicting(self) -> dict[str, Any]:
-        """What, with the weights, rebuilds every read-out without the data. Call it after `read_all`."""
-        job, problem = self.training_data.job, asdict(self.training_data.problem)
-        task = type(self.task).__name__, problem.pop("task")
-        return {
-            "settings": job.settings,
-            "problem": problem,
-            "task": task,
-            "classes": self.classes,
-            "readouts": self._replays,
-            "standardised": self.data.standardised,
-            "fingerprints": self.data.train.fields.get("fingerprint"),
-        }
-
-    def _choose(self, name: str, read: Callable[[TrainedPool], Predictor]) -> Predictor:
-        training_data, merits = self.training_data, []
-        order = training_data.order(len(training_data.train), "statistics")
+    def _choose(self, read: Callable[[TrainedPool], Predictor]) -> tuple[Predictor, dict[str, Any]]:
+        """Also gives what rebuilds the choice without the data."""
+        train, merits = self.training_data.train, []
+        order = self.training_data.order(len(train), "statistics")
 
         def merit(predictor: Predictor) -> float:
-            merits.append(self.task.merit(self.validate(predictor)))
+            merits.append(self.task.merit(self.score(predictor, self.choosing)))
             return merits[-1]
 
-        chosen = read(
-            TrainedPool(
-                self.members,
-                merit,
-                lambda: training_data.train.batches(training_data.job.settings["batch_size"], order),
-            )
-        )
-        averaged = (
-            chosen.averaged.model.state_dict() if isinstance(chosen, Average) and len(chosen.members) > 1 else None
-        )
-        self._replays[name] = {"merits": merits, "averaged": averaged}
-        return chosen
+        chosen = read(TrainedPool(self.members, merit, lambda: train.batches(self.job.settings["batch_size"], order)))
+        averaged = None
+        if isinstance(chosen, Average) and len(chosen.members) > 1:
+            averaged = weights_of(chosen.averaged.model)
+        return chosen, {"merits": merits, "averaged": averaged}
 
-    def _assess(self, predictor: Predictor) -> tuple[dict[str, float], dict[str, Tensor]]:
-        scores = {"val": self.validate(predictor)}
-        predictions = {name: split.predict(predictor) for name, split in self.tests.items()}
-        scores |= {name: self.task.score(predictions[name].values, split.y) for name, split in self.tests.items()}
-        scores |= self.task.other_scores(predictions["test"].values, self.tests["test"].y)
-        if self.truth and (edge_scores := predictions["test"].edge_scores) is not None:
-            scores |= self.truth.measure(edge_scores)
-        scores["inference_seconds"] = self.tests["test"].time(predictor)
-        return scores, {name: prediction.values for name, prediction in predictions.items()}
+    def _answers(self, predictor: Predictor, split: str) -> tuple[Tensor, Tensor]:
+        return self.predict(predictor, split).values, self.splits.sets[split].y
+
+    def _score(self, predictor: Predictor, split: str) -> float:
+        return self.task.score(*self._answers(predictor, split))
+
+    def _assess(self, predictor: Predictor) -> dict[str, float]:
+        scores = {name: self.score(predictor, name) for name in ("val", *self.splits.tests)}
+        if self.splits.test is not None:
+            scores |= self._test_measures(predictor, self.splits.test)
+        values, y = self._answers(predictor, self.choosing)
+        return scores | {
+            self.choosing: self.score(predictor, self.choosing),
+            "val_loss": float(self.task.loss(self.task.logits_of(values), y)),
+            "train": self.score(predictor, "train"),
+            "parameters": parameters_of(predictor),
+        }
+
+    def _test_measures(self, predictor: Predictor, test: GraphSet) -> dict[str, float]:
+        prediction, splits = self.predict(predictor, "test"), self.splits
+        scores = self.task.other_scores(prediction.values, test.y)
+        if splits.truth and prediction.edge_scores is not None:
+            scores |= splits.truth.measure(prediction.edge_scores)
+        if splits.groups and (worst := worst_group(prediction.values, test, self.task, splits.groups)) is not None:
+            scores["worst_group"] = worst
+        return scores | {"inference_seconds": splits.sets["test"].time(predictor)}
 
     def _details(self, predictor: Predictor) -> dict[str, Any]:
         """Each label's own test scores, and each cut-off, chosen on validation, with its confusion matrix on test."""
-        task, on_test = self.task, (self.assess(predictor)[1]["test"], self.data.test.y)
-        cutoffs = [best_cutoff(*answers) for answers in task.answers(self.on_validation(predictor), self.data.val.y)]
+        task, classes, on_test = self.task, self.splits.classes, self._answers(predictor, "test")
+        cutoffs = [best_cutoff(*answers) for answers in task.answers(*self._answers(predictor, self.choosing))]
         details = {
-            "by_label": {self.classes[k]: scores for k, scores in task.scores_by_label(*on_test).items()},
+            "by_label": {classes[k]: scores for k, scores in task.scores_by_label(*on_test).items()},
             "cutoffs": [
                 {"label": label, "cutoff": cutoff, **confusion(*answers, cutoff)}
                 for label, cutoff, answers in zip(
-                    self.classes[-len(cutoffs) :], cutoffs, task.answers(*on_test), strict=False
+                    classes[-len(cutoffs) :], cutoffs, task.answers(*on_test), strict=False
                 )
             ],
         }
         return {name: part for name, part in details.items() if part}
 
     def _overlap(self) -> dict[str, float]:
-        found = [self.tests["test"].predict(member).edge_scores for member in self.members]
+        if self.splits.truth is None:
+            return {}
+        found = [self.predict(member, "test").edge_scores for member in self.members]
         scores = [edges for edges in found if edges is not None]
-        return self.truth.overlap(scores) if self.truth and len(scores) > 1 else {}
+        return self.splits.truth.overlap(scores) if len(scores) > 1 else {}
+
+
+def parameters_of(predictor: Predictor) -> int:
+    """Of the models that it predicts with. An average of weights is one model."""
+    members = predictor.members[:1] if isinstance(predictor, Average) else predictor.members
+    return sum(parameter.numel() for member in members for parameter in member.model.parameters())

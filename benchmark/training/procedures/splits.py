@@ -4,35 +4,39 @@ import time
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
-from typing import Any
 
 from ....datasets import Dataset
 from ...clock import wait_for
-from ...planning.job import Job
+from ...planning.job import MEAN_MEMBER, SINGLE, Job
 from .. import loop
 from ..loop import Trained, TrainingData
-from .routine import OnProgress, Scored
-from .scorer import Scorer
+from .routine import OnProgress, Scored, Wanted
+from .scorer import Scorer, Splits
 
 SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128
 ENOUGH_SECONDS = 1.0
 
 
 def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
-    """Train on the training split, and keep each member's best epoch by validation."""
+    """Train on the training split, and keep each member's weights for every selection rule."""
     return loop.train(TrainingData(job, data, device), on_progress, stem)
 
 
-def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
-    """Choose each read-out on validation, and score it on the test splits."""
-    scorer = Scorer(TrainingData(job, data, device), data, trained.weights)
-    readouts, predictions = scorer.read_all()
-    more: dict[str, Any] = {}
-    if traits := scorer.traits_by_base():
-        more["traits_by_base"] = traits
-    if any(scorer.details.values()):
-        more["details"] = scorer.details
-    return Scored(readouts, scorer.member_scores(), predictions, scorer.for_predicting(), more)
+def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:
+    """All read-outs by `val`, and the wanted ones by every rule. A trial gets only what is wanted."""
+    splits = Splits(TrainingData(job, data, device), data, wanted.with_test)
+    scored = Scored(chance=splits.chance())
+    if not wanted.with_test:
+        for reading in sorted(wanted.readings):
+            Scorer(splits, trained.by_rule[reading.rule], reading.rule).read([reading.readout], scored)
+        return scored
+    scorer = Scorer(splits, trained.weights, "val")
+    scorer.read([*job.model_spec.readouts, MEAN_MEMBER] if job.model_spec.pooled else [SINGLE], scored)
+    scored.members, scored.traits_by_base = scorer.member_scores(), scorer.traits_by_base()
+    for rule, weights in trained.other_weights.items():
+        scorer = Scorer(splits, weights, rule)
+        scorer.read(sorted({reading.readout for reading in wanted.readings}), scored)
+    return scored
 
 
 def forecast(job: Job, data: Dataset, device: str) -> float:

@@ -12,8 +12,9 @@ from ...clock import clock
 from ...planning.job import SINGLE, Job
 from ...scoring.evaluation import require_finite
 from ..checkpoints import Checkpoints
-from ..loop import Trained, TrainingData, weights_of
-from .routine import OnProgress, Scored
+from ..loop import Trained, TrainingData
+from ..selection import weights_of
+from .routine import OnProgress, Scored, Wanted
 from .splits import forecast
 
 __all__ = ["forecast", "score", "train"]
@@ -30,24 +31,29 @@ def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: P
     return Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds)
 
 
-def score(job: Job, data: Dataset, device: str, trained: Trained) -> Scored:
+def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:
     """Embed all graphs with the frozen model, and cross-validate an SVM on them."""
     model, graphs = TrainingData(job, data, device).new_model(), data.train.only().to(device)
     model.load_state_dict(trained.weights[0])
     began = clock(device)
     embeddings = require_finite(model.apply_to(graphs).embedding.cpu())
     seconds = 1000 * (clock(device) - began) / len(graphs)
-    scores = cross_validate(embeddings.numpy(), data.train.y.numpy(), job.stream("folds") % 2**32)
+    scores = cross_validate(embeddings.numpy(), data.train.y.numpy(), job.stream("folds") % 2**32, wanted.with_test)
     scores["inference_seconds"] = seconds
-    return Scored({SINGLE: scores}, [scores], {SINGLE: {"embeddings": embeddings}})
+    scores["parameters"] = sum(parameter.numel() for parameter in model.parameters())
+    return Scored({SINGLE: scores}, {SINGLE: {"embeddings": embeddings}}, members=[scores])
 
 
-def cross_validate(x: NDArray[Any], y: NDArray[Any], seed: int) -> dict[str, float]:
+def cross_validate(x: NDArray[Any], y: NDArray[Any], seed: int, with_test: bool = True) -> dict[str, float]:
     """Accuracy on ten stratified folds is `test`. Five inner folds choose C, and their best accuracy is `val`."""
     from sklearn import model_selection
     from sklearn.svm import SVC
 
     search = model_selection.GridSearchCV(SVC(), {"C": PENALTIES}, cv=INNER_FOLDS, error_score="raise")
     folds = model_selection.StratifiedKFold(FOLDS, shuffle=True, random_state=seed)
-    found = model_selection.cross_validate(search, x, y, cv=folds, return_estimator=True, error_score="raise")
-    return {"val": 100 * fmean(fit.best_score_ for fit in found["estimator"]), "test": 100 * fmean(found["test_score"])}
+    inner, outer = [], []
+    for seen, held_out in folds.split(x, y):
+        inner.append(search.fit(x[seen], y[seen]).best_score_)
+        if with_test:
+            outer.append(search.score(x[held_out], y[held_out]))
+    return {"val": 100 * fmean(inner)} | ({"test": 100 * fmean(outer)} if with_test else {})

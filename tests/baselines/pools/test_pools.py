@@ -8,16 +8,19 @@ import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from helpers import assert_close, awkward_data, awkward_graphs, gradients, setup_for
-from sugarbench.baselines.nn import reference_kernels, reverse_edges, subgraph
+from helpers import assert_close, awkward_data, awkward_graphs, gradients, job_for, setup_for
+from sugarbench.baselines.nn import reference_kernels, reverse_edges, subgraph, top_r
 from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, TrainedPool, Vote, greedy
 from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
 from sugarbench.baselines.pools.sampler import sample_edges
 from sugarbench.baselines.pools.sugar import similarity, unit_range
-from sugarbench.baselines.pools.teams import StackedTeam, Team
+from sugarbench.baselines.pools.sugar_released import FlippedAggregate
+from sugarbench.baselines.pools.teams import StackedTeam, Team, total_loss
+from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.tools.contracts import LATE
+from sugarbench.benchmark.training.loop import train
 from sugarbench.benchmark.training.optimizer import make_optimizer
-from sugarbench.datasets import Classification, load_dataset
+from sugarbench.datasets import Classification, InputError, load_dataset
 
 
 def flat(model):
@@ -47,7 +50,7 @@ def batch_ids(team):
 def test_a_stacked_pool_matches_the_loop_pool(name, layer, pooling, edge_features):
     data = awkward_data(edge_features=edge_features) if edge_features else None
     loop, stacked = both_teams(setup_for(name, data, layer=layer, pooling=pooling))
-    expected, loss = (team.loss(batch_ids(team), LATE) for team in (loop, stacked))
+    expected, loss = (total_loss(team.losses(batch_ids(team), LATE)) for team in (loop, stacked))
     assert_close(loss, expected)
     loss.backward()
     for m, member in enumerate(loop.members):
@@ -147,7 +150,7 @@ def test_diversity_changes_the_gradient():
     found = []
     for beta in (0, 1):
         team = setup_for("sugar", beta=beta).start().team
-        found.append(gradients(team.loss(batch_ids(team), LATE), team.models[0].scorer.parameters()))
+        found.append(gradients(total_loss(team.losses(batch_ids(team), LATE)), team.models[0].scorer.parameters()))
     assert not torch.allclose(*found, atol=1e-3)
 
 
@@ -186,7 +189,7 @@ def test_a_tied_hard_vote_goes_to_the_likelier_class():
 def test_identical_members_give_that_member(name):
     training_data = setup_for(name)
     members = tuple(Member(index, training_data.new_model()) for index in range(3))
-    batch = training_data.val.batches[0]
+    batch = training_data.validations["val"].batches[0]
     for combined in (Vote(members), Aggregate(members, "mean"), Aggregate(members, "max")):
         assert_close(combined(batch).values, members[0](batch).values)
     assert_close(flat(average_parameters([member.model for member in members])), flat(members[0].model), 1e-6)
@@ -240,7 +243,7 @@ def gpu_path(name, members):
     """The operations of one step, and how many of them would wait for a GPU."""
     team = setup_for(name, members=members).start().team
     with reference_kernels(), Calls() as calls:
-        team.loss(np.tile(np.arange(8), (len(team.members), 1)), LATE).backward()
+        total_loss(team.losses(np.tile(np.arange(8), (len(team.members), 1)), LATE)).backward()
     waits = ("nonzero", "masked_select", "_local_scalar_dense", "_unique2", "bincount")
     return calls.counts.total(), sum(calls.counts[name] for name in waits)
 
@@ -248,3 +251,41 @@ def gpu_path(name, members):
 @pytest.mark.parametrize(("name", "waits"), [("erm", 0), ("ciga", 2), ("erm+ens", 1), ("ciga+ens", 6), ("sugar", 7)])
 def test_on_the_gpu_path_members_share_their_operations_and_seldom_wait(name, waits):
     assert gpu_path(name, 3) == gpu_path(name, 9) == (mock.ANY, waits)
+
+
+def test_shared_epochs_train_one_model_that_the_members_start_from():
+    started = setup_for("erm+ens", epochs=3, shared_epochs=2).start()
+    fresh = started.training_data.new_model().head.weight
+    first, second, _ = (member.head.weight for member in started.team.members)
+    assert torch.equal(first, second)
+    assert not torch.equal(first, fresh)
+
+    trained = train(setup_for("erm+ens", epochs=3, shared_epochs=2))
+    assert [member["epoch"] for member in trained.members] == [3, 3, 3]
+    assert trained.members[0]["curve"][:2] == [None, None]
+    assert not torch.equal(trained.weights[0]["head.weight"], trained.weights[1]["head.weight"])
+    assert job_for("sugar", shared_epochs=0).key == job_for("sugar").key
+    with pytest.raises(InputError, match="shared_epochs=3 leaves"):
+        job_for("sugar", epochs=3, shared_epochs=3)
+
+
+def test_the_released_sampler_has_the_same_draws_in_every_run():
+    """Its mildest member damages a motif in only a few graphs of a hundred, which no draw of ours does."""
+    graphs, pool = load_dataset("spmotif-0.9").train, setup_for("sugar-released", members=10).new_pool()
+    kept = pool.sample_edges(graphs)
+    torch.manual_seed(1)
+    assert torch.equal(kept, pool.sample_edges(graphs))
+    graph = torch.repeat_interleave(torch.from_numpy(graphs.edge_counts))
+    damaged = [len(graph[graphs.fields["edge_gt"] & ~member].unique()) / len(graphs) for member in kept]
+    assert 0.015 < min(damaged) < 0.045
+
+
+def test_the_released_aggregate_merges_flipped_scores():
+    training = setup_for("sugar-released").start()
+    member, batch = Member(0, training.team.members[0]), training.team.train.batch(range(4))
+    scores, merged = member(batch).edge_scores, FlippedAggregate((member,), "mean")(batch).edge_scores
+    is_top = top_r(batch, scores, 0.25)
+    assert torch.equal(merged[is_top], scores[is_top])
+    assert torch.equal(merged[~is_top], -10 * scores[~is_top])
+    assert RowSpec.named("sugar-released").readout == "agg-released"
+    assert "agg-released" not in RowSpec.named("sugar").model_spec.readouts

@@ -5,12 +5,11 @@ import pandas as pd
 import pytest
 import torch
 
-from helpers import job_for, run, setup_for, smoke
+from helpers import job_for, request_for, run, setup_for, smoke
 from molecules import sheet
 from sugarbench.baselines import register_readout
 from sugarbench.baselines.pools import Member, Vote
 from sugarbench.benchmark.execution import scheduler
-from sugarbench.benchmark.execution.one_job import JobRequest
 from sugarbench.benchmark.planning import job as job_module
 from sugarbench.benchmark.training.loop import DivergedError, Training, train
 from sugarbench.datasets import load_dataset
@@ -79,7 +78,7 @@ def test_a_new_readout_runs_on_saved_weights(tmp_path, monkeypatch, scratch_regi
 def test_a_record_holds_what_a_reader_needs(tmp_path):
     smoke(tmp_path, "--methods", "sugar-ens", "--seeds", 3)
     (record,) = records(tmp_path).values()
-    assert (record["format"], record["seed"], record["device"], record["metric"]) == (1, 3, "cpu", "accuracy")
+    assert (record["format"], record["seed"], record["device"], record["metric"]) == (2, 3, "cpu", "accuracy")
     assert {"settings", "data_hash", "software", "seconds", "versions"} <= record.keys()
     assert {"agg", "agg-mean", "agg-max", "agg-mean-uniform", "agg-max-uniform", "wa", "best"} <= record[
         "readouts"
@@ -103,7 +102,7 @@ def test_a_damaged_record_is_named_and_redone(tmp_path):
 def test_export_and_reuse(tmp_path, monkeypatch):
     smoke(tmp_path / "first", "--methods", "erm")
     assert run("export", tmp_path / "shared", "--out", tmp_path / "first").code == 0
-    assert {path.suffix for path in (tmp_path / "shared").rglob("*.*") if path.is_file()} == {".json"}
+    assert {path.suffix for path in (tmp_path / "shared").rglob("*.*") if path.is_file()} == {".json", ".npz"}
     forbid_training(monkeypatch)
     again = smoke(tmp_path / "second", "--methods", "erm", "--reuse", tmp_path / "shared")
     assert again.code == 0
@@ -116,7 +115,7 @@ def test_each_member_keeps_its_earliest_best_epoch(monkeypatch):
 
     def validate(training):
         seen.append([member.head.weight.clone() for member in training.team.members])
-        return next(curves)
+        return [{"val": score} for score in next(curves)]
 
     monkeypatch.setattr(Training, "validate", validate)
     trained = train(setup_for("erm+ens", epochs=3, members=2))
@@ -129,7 +128,7 @@ def test_erm_learns():
     training_data = setup_for("erm", load_dataset("spmotif-0.9").capped(3000, 300), epochs=6, pooling="max")
     model = training_data.new_model()
     model.load_state_dict(train(training_data).weights[0])
-    assert training_data.val.score(Member(0, model)) > 60
+    assert training_data.validations["val"].score(Member(0, model)) > 60
 
 
 def test_ciga_and_sugar_learn_to_find_chlorine_on_new_scaffolds(tmp_path):
@@ -157,7 +156,7 @@ def test_keys_cover_what_changes_the_result_and_nothing_else(monkeypatch):
 
 def test_jobs_go_seed_by_seed_and_longest_first():
     jobs = [replace(job_for(name), seed=seed) for name in ("erm", "sugar") for seed in (2, 1)]
-    ordered = scheduler._in_turn([JobRequest(job, frozenset()) for job in jobs], {job.key: job.members for job in jobs})
+    ordered = scheduler._in_turn([request_for(job) for job in jobs], {job.key: job.members for job in jobs})
     assert [(o.job.seed, o.job.model_spec.name) for o in ordered] == [
         (1, "sugar"),
         (1, "erm"),

@@ -13,10 +13,10 @@ from pathlib import Path
 import pytest
 import torch
 
-from helpers import ROOT, job_for, setup_for, smoke
+from helpers import ROOT, job_for, request_for, setup_for, smoke
 from sugarbench.baselines.core import registry
 from sugarbench.benchmark.execution.hardware import cpu_model
-from sugarbench.benchmark.execution.one_job import Context, JobRequest, run_job
+from sugarbench.benchmark.execution.one_job import Context, run_job
 from sugarbench.benchmark.execution.workers import Workers
 from sugarbench.benchmark.records.store import Store
 from sugarbench.benchmark.training import checkpoints
@@ -120,7 +120,7 @@ def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     monkeypatch.setattr(
         "sugarbench.benchmark.training.loop.train", lambda *arguments: calls.append(None) or train(*arguments)
     )
-    order = JobRequest(job_for("erm", epochs=1, max_train=96, max_eval=48), frozenset(["model"]))
+    order = request_for(job_for("erm", epochs=1, max_train=96, max_eval=48))
     with ThreadPoolExecutor(2) as pool:
         list(pool.map(lambda _: run_job(order, Context(Store(tmp_path)), lambda share: None), range(2)))
     assert len(calls) == 1
@@ -132,7 +132,7 @@ def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypa
     assert job.key
     monkeypatch.setitem(registry._ENTRIES, "erm", replace(registry.find("erm", "method"), code={Path("erm.py"): "0"}))
     with pytest.raises(InputError, match="changed during the run"):
-        run_job(JobRequest(job, frozenset(["model"])), Context(Store(tmp_path)), print)
+        run_job(request_for(job), Context(Store(tmp_path)), print)
 
 
 def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):

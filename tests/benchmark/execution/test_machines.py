@@ -10,9 +10,9 @@ from unittest import mock
 import pytest
 import torch
 
-from helpers import ROOT, job_for, smoke
+from helpers import ROOT, job_for, request_for, smoke
 from sugarbench.benchmark.execution import scheduler, slurm
-from sugarbench.benchmark.execution.one_job import Context, JobRequest, run_job
+from sugarbench.benchmark.execution.one_job import Context, run_job
 from sugarbench.benchmark.execution.workers import Workers, attempt
 from sugarbench.benchmark.records.store import Store
 from sugarbench.datasets.text import vectors
@@ -54,7 +54,7 @@ def test_bert_runs_on_the_runs_device(monkeypatch, device):
         return data
 
     monkeypatch.setattr(type(job), "load_data", load)
-    scheduler.Scheduler(Context(Store(Path())), [device], 0)._prepare_data([JobRequest(job, frozenset())])
+    scheduler.Scheduler(Context(Store(Path())), [device], 0)._prepare_data([request_for(job)])
     bert.to.assert_called_once_with(device)
 
 
@@ -79,7 +79,7 @@ def submit(tmp_path, monkeypatch):
         """Stop with Ctrl-C after one look at the queue, in which no job may seem to have ended."""
         pauses = mock.Mock(side_effect=[None, KeyboardInterrupt])
         monkeypatch.setattr(slurm, "time", SimpleNamespace(sleep=pauses, monotonic=lambda: 0))
-        orders = [JobRequest(job_for("erm", seed=seed), frozenset()) for seed in range(jobs)]
+        orders = [request_for(job_for("erm", seed=seed)) for seed in range(jobs)]
         with pytest.raises(KeyboardInterrupt):
             next(slurm.Cluster({"clusters": "far"}, Context(Store(tmp_path / "out"))).map(run_job, orders, print))
         return len((tmp_path / "calls").read_text())

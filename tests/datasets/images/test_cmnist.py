@@ -27,7 +27,7 @@ def test_skipping_equal_grids_changes_no_segmentation():
 def test_graphs(tmp_path):
     mnist(tmp_path)
     data = load_dataset("cmnist", tmp_path)
-    assert [len(split) for split in data.splits.values()] == [40, 5, 15]
+    assert [len(split) for split in data.splits.values()] == [40, 5, 15, 5]
     for graph in data.train[:5]:
         x = graph.x.numpy()
         assert x.shape[0] <= 75

@@ -73,6 +73,7 @@ def test_any_lbap_file_is_read(tmp_path, name, file):
         "val": 6,
         "test": 8,
         "iid_test": 4,
+        "id_val": 2,
     }
     assert load_dataset(path).content_hash == data.content_hash
 

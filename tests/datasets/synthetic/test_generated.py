@@ -32,9 +32,9 @@ def test_a_factor_graphs_labels_are_its_communities_densities():
 
 def test_spurious_motif():
     data = load_dataset("spurious-motif-0.9-test-0.6")
-    assert [len(split) for split in data.splits.values()] == [3000, 3000, 6000, 6000]
+    assert [len(split) for split in data.splits.values()] == [3000, 3000, 6000, 6000, 900]
     shares = [float((split.y == split.fields["base"]).float().mean()) for split in data.splits.values()]
-    assert shares == pytest.approx([0.9, 1 / 3, 0.6, 0.2], abs=0.025)
+    assert shares == pytest.approx([0.9, 1 / 3, 0.6, 0.2, 0.9], abs=0.025)
     trees = data.test.select(np.flatnonzero((data.test.fields["base"] == 0) & (data.test.y == 0)))
     assert set(trees.node_counts - 5) == {15, 31, 63}
     assert (trees.edge_counts == trees.node_counts).all()  # one cycle, so no random edge

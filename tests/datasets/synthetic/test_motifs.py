@@ -28,7 +28,7 @@ def test_sizes_match_the_released_generator():
 @pytest.mark.parametrize(("name", "bias"), [("spmotif-0.9", 0.9), ("sumotif-0.6", 0.6)])
 def test_only_training_is_biased(name, bias):
     for split, graphs in load_dataset(name).splits.items():
-        favoured = bias if split == "train" else 1 / 3
+        favoured = bias if split in ("train", "id_val") else 1 / 3
         shares = torch.bincount((graphs.fields["base"] - graphs.y) % 3) / len(graphs)
         assert shares.tolist() == pytest.approx([favoured, (1 - favoured) / 2, (1 - favoured) / 2], abs=0.025)
 
@@ -96,4 +96,4 @@ def test_a_batch_is_pygs():
 
 def test_a_cap_keeps_the_classes_shares():
     small = load_dataset("spmotif-0.9").capped(30, 6)
-    assert [split.y.bincount().tolist() for split in small.splits.values()] == [[10] * 3, [2] * 3, [2] * 3]
+    assert [split.y.bincount().tolist() for split in small.splits.values()] == [[10] * 3, [2] * 3, [2] * 3, [2] * 3]

@@ -1,0 +1,53 @@
+"""The caption's sentences on where a table's settings came from."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from ..planning.plan import Plan
+from ..planning.settings_files import Authors, Effort, Pair
+
+
+def tuning(plan: Plan) -> list[str]:
+    """Who was tuned and how, who has published settings, and who is untuned beside tuned rivals."""
+    tuned, published, untuned = defaultdict(list), defaultdict(list), []
+    for pair in dict.fromkeys(run.pair for run in plan.runs):
+        origin = plan.origins.get(pair)
+        if isinstance(origin, Effort):
+            tuned[str(origin)].append(pair)
+            continue
+        untuned.append(pair)
+        if isinstance(origin, Authors):
+            published[origin.source].append(pair)
+
+    sentences = []
+    if tuned:
+        efforts = [f"{_in_words(pairs)} with {effort}" for effort, pairs in tuned.items()]
+        sentences.append(f"Tuned by validation: {'; '.join(efforts)}.")
+    if tuned and untuned:
+        methods = " ".join(dict.fromkeys(method for _, method in untuned))
+        sentences.append(
+            f"Untuned: {_in_words(untuned)}. To tune them alike, repeat this table's sugarbench command with "
+            f"--tune --methods {methods}."
+        )
+    if not tuned:
+        sentences.append("Settings are untuned.")
+    for source, pairs in published.items():
+        datasets = ", ".join(dict.fromkeys(dataset for dataset, _ in pairs))
+        sentences.append(f"The authors' settings, from {source}, apply on {datasets}.")
+    return sentences + lapsed(plan)
+
+
+def lapsed(plan: Plan) -> list[str]:
+    """A sentence on the chosen settings that are for other code or data, or none."""
+    if not plan.lapsed:
+        return []
+    return [f"The settings chosen for {_in_words(plan.lapsed)} have lapsed, since the method or the data has changed."]
+
+
+def _in_words(pairs: Iterable[Pair]) -> str:
+    datasets, methods = defaultdict(list), defaultdict(list)
+    for dataset, method in pairs:
+        datasets[method].append(dataset)
+    for method, names in datasets.items():
+        methods[", ".join(names)].append(method)
+    return " and ".join(f"{', '.join(names)} on {where}" for where, names in methods.items())
