@@ -33,8 +33,9 @@ def commands(page):
 def readers_folder(tmp_path, monkeypatch, scratch_registry):
     """With the files that the pages speak of."""
     monkeypatch.chdir(tmp_path)
-    mine, hinted, _ = blocks(ROOT / "docs" / "researchers.md", "python")
-    for name, code in {"mine": mine, "hinted": hinted, "decoupled": blocks(ROOT / "README.md", "python")[0]}.items():
+    mine, hinted, brier, _ = blocks(ROOT / "docs" / "researchers.md", "python")
+    decoupled = blocks(ROOT / "README.md", "python")[0]
+    for name, code in {"mine": mine, "hinted": hinted, "brier": brier, "decoupled": decoupled}.items():
         Path(f"{name}.py").write_text(code, encoding="utf-8")
     sheet(Path("my.csv"))
     Path("new.csv").write_text("smiles\nClc1ccccc1\n")
