@@ -15,7 +15,7 @@ from ..datasets import Problem
 from .core.method import Losses, Output, Progress, SubgraphMethod
 from .core.registry import register
 from .core.settings import Settings, setting
-from .nn import LAYERS, Backbone, BatchNorm, Encoder, Linear, Neighbourhood, pool
+from .nn import LAYERS, Backbone, BatchNorm, Encoder, Linear, Neighbourhood, pool, shuffled
 
 
 @dataclass(frozen=True)
@@ -80,16 +80,16 @@ class CAL(SubgraphMethod):
         causal = self.causal(batch, node_share * nodes, edge_share)
         out = Output(self.head(causal), causal, scores)
         if self.training:
-            out.extra["trivial"] = self.trivial(batch, (1 - node_share) * nodes, 1 - edge_share)
+            trivial = self.trivial(batch, (1 - node_share) * nodes, 1 - edge_share)
+            out.extra["trivial_logits"] = self.trivial_head(trivial)
+            out.extra["mixed_logits"] = self.mixed_head(causal + shuffled(trivial))
         return out
 
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
-        trivial = out.extra["trivial"]
-        mixed = out.embedding + trivial[torch.randperm(len(trivial), device=trivial.device)]
         return {
             "risk": self.task.loss(out.logits, batch.y),
-            "trivial": self.settings.trivial_weight * uniform_divergence(self.trivial_head(trivial)),
-            "mixed": self.settings.mixed_weight * self.task.loss(self.mixed_head(mixed), batch.y),
+            "trivial": self.settings.trivial_weight * uniform_divergence(out.extra["trivial_logits"]),
+            "mixed": self.settings.mixed_weight * self.task.loss(out.extra["mixed_logits"], batch.y),
         }
 
 

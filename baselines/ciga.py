@@ -60,7 +60,6 @@ class CIGA(TopR):
     """CIGA v1: subgraphs of one class are drawn together by a contrastive loss."""
 
     settings: CIGASettings
-    stackable = True
 
     @classmethod
     def departure(cls, task: Task) -> str | None:

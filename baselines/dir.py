@@ -50,10 +50,16 @@ class DIR(TopR):
         super().__init__(settings, problem)
         self.spurious_head = self.new_head()
 
+    def forward(self, batch: Batch) -> Output:
+        out = super().forward(batch)
+        if self.training:
+            with torch.no_grad():
+                rest = self.encode_rest(batch, out)
+            out.extra["spurious_logits"] = self.spurious_head(rest)
+        return out
+
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
-        with torch.no_grad():
-            rest = self.encode_rest(batch, out)
-        spurious = self.spurious_head(rest)
+        spurious = out.extra["spurious_logits"]
         risks = intervened_risks(self.task, out.logits, spurious, batch.y)
         variance = risks.var() if len(risks) > 1 else 0.0
         weight = self.settings.alpha * (progress.epoch * PAPER_EPOCHS / progress.epochs) ** 1.6

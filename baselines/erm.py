@@ -13,8 +13,6 @@ from .nn import Encoder, Linear
 class ERM(Method):
     """The data set's encoder and a linear head, trained on the task's loss."""
 
-    stackable = True
-
     def __init__(self, settings: Settings, problem: Problem) -> None:
         super().__init__(settings, problem)
         self.encoder = Encoder(self.backbone)

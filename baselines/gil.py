@@ -20,6 +20,7 @@ from .core.top_r import TopR, TopRSettings
 from .nn import Graphs, reference_kernels
 
 LLOYD_STEPS = 10
+GUARD = 1e-9
 
 
 @dataclass(frozen=True)
@@ -55,11 +56,22 @@ def k_means(points: Tensor, clusters: int) -> Tensor:
     return nearest
 
 
+def contrasts(w: Tensor) -> Tensor:
+    """Helmert's rows c_k, for which Σ_k (c_k·x)² is the variance of x under the weights w: [E] -> [E − 1, E]."""
+    count, before = len(w), w.cumsum(0)[:-1].unsqueeze(1)
+    mean_before = w.expand(count - 1, count).tril() / before.clamp(min=GUARD)
+    scale = (w[1:].unsqueeze(1) * before / (w[1:].unsqueeze(1) + before).clamp(min=GUARD)).sqrt()
+    return scale * (torch.eye(count, dtype=w.dtype, device=w.device)[1:] - mean_before)
+
+
 def gradient_variance(risks: Tensor, parameters: Sequence[Tensor], environments: Environments) -> Tensor:
-    """mean_e ‖g_e − mean g‖² with g_e = ∇R_e, kept differentiable: [environments] -> []."""
-    each = torch.eye(len(risks), dtype=risks.dtype, device=risks.device)
-    gradients = torch.autograd.grad(risks, parameters, each, create_graph=True, is_grads_batched=True)
-    return environments.variance(torch.cat([gradient.flatten(1) for gradient in gradients], 1)).sum()
+    """mean_e ‖g_e − mean g‖² with g_e = ∇R_e, kept differentiable: [environments] -> [].
+
+    It is taken as Σ_k ‖∇(c_k·R)‖², which needs one backward pass fewer than there are environments.
+    """
+    rows = contrasts(environments.weights.to(risks.dtype))
+    gradients = [each for row in rows for each in torch.autograd.grad(risks, parameters, row, create_graph=True)]
+    return torch.cat([gradient.flatten() for gradient in gradients]).square().sum()
 
 
 @register("gil", "GIL", version=1)

@@ -15,7 +15,7 @@ from ..datasets import Problem
 from .core.method import Losses, Output, Progress, SubgraphMethod
 from .core.registry import register
 from .core.settings import Probability, Settings, setting
-from .nn import Encoder, Linear, NormalisedScorer, both_ways
+from .nn import Encoder, Linear, NormalisedScorer, both_ways, drawn
 
 GUARD = 1e-6
 SCORER_DROPOUT = 0.5
@@ -77,7 +77,7 @@ class StochasticAttention(SubgraphMethod):
 
     def _sample(self, batch: Batch, nodes: Tensor) -> Tensor:
         scores = self.scorer(batch, nodes)
-        return scores + torch.rand_like(scores).logit(GUARD) if self.training else scores
+        return scores + drawn(torch.rand_like, scores).logit(GUARD) if self.training else scores
 
     def _on_edges(self, batch: Batch, sampled: Tensor) -> Tensor:
         if self.settings.attention == "nodes":

@@ -16,7 +16,8 @@ from .planning.measures import INTERNAL
 from .planning.plan import Choices
 from .planning.profiles import DEFAULT_OUT, DEFAULT_TRIALS
 from .planning.reading import Reading, find_rule
-from .records.store import all_records, find_reusable
+from .records.sharing import find_reusable
+from .records.store import all_records
 
 __all__ = ["load_model", "load_records", "run_table"]
 
@@ -38,6 +39,7 @@ def run_table(
     reuse: Sequence[str | Path] = (),
     device: str = "auto",
     workers: int | None = 0,
+    stack: int | None = None,
     tune: bool = False,
     trials: int = DEFAULT_TRIALS,
     search: Sequence[str] = (),
@@ -87,6 +89,7 @@ def run_table(
         reuse=_listed(reuse),
         device=device,
         workers=workers,
+        stack=stack,
     )
     if tune:
         tuning = experiment_of(choices).tune(trials, _listed(search))

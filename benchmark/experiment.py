@@ -27,7 +27,8 @@ from .planning.reading import Reading
 from .planning.search import Search, searches
 from .planning.table import find_tables
 from .records.freshness import reasons_to_retrain, require_same_data
-from .records.store import Store, find_reusable
+from .records.sharing import find_reusable
+from .records.store import Store
 from .report.figures.graphs import plot_graphs
 from .report.files import table_files, write_report
 from .report.origins import lapsed
@@ -88,8 +89,12 @@ class Experiment:
         device: str,
         workers: int | None,
         slurm: Mapping[str, str] | None = None,
+        stack: int | None = None,
+        deadline: float | None = None,
     ) -> Experiment:
         """Unless rows and measures are chosen, those of the plug-in files join the table."""
+        if stack is not None and stack < 1:
+            raise InputError(f"stack={stack} is not valid. Give 1 or more.")
         plugins.load(plugin_files)
         if not choices.methods:
             choices = replace(choices, add=[*choices.add, *plugins.trainable_in(plugin_files)])
@@ -104,13 +109,14 @@ class Experiment:
                     store = replace(
                         store, reuse=[folder for folder in store.reuse if any(folder.glob("records/*/*.pt"))]
                     )
-        context = Context(store, tuple(path.resolve() for path in plugin_files), device)
+        context = Context(store, tuple(path.resolve() for path in plugin_files), device, deadline)
         if slurm is not None:
             check_options(slurm)
             find_devices(device, present=False)
-            return cls(plans, Scheduler(context, ["cpu"], 1, slurm))
+            return cls(plans, Scheduler(context, ["cpu"], 1, slurm, stack))
         devices = find_devices(device)
-        return cls(plans, Scheduler(context, devices, default_workers(devices) if workers is None else workers))
+        workers = default_workers(devices) if workers is None else workers
+        return cls(plans, Scheduler(context, devices, workers, stack=stack))
 
     @property
     def store(self) -> Store:

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 from torch.optim.swa_utils import AveragedModel
 
-from ...datasets import GraphSet, Problem, Task
+from ...datasets import GraphSet, InputError, Problem, Task
 from ...datasets.core.procedure import ProcedureName
 from ..nn import Backbone
 from .settings import Settings
@@ -21,6 +21,19 @@ if TYPE_CHECKING:
 
 Losses = dict[str, Tensor]
 Fit = Callable[["Method", int], None]  # trains a helper model on the training set for so many epochs
+
+
+def named_terms(losses: Losses) -> Losses:
+    """What a method's `loss` returned, once it is known to be a dict."""
+    if not isinstance(losses, dict):
+        raise InputError(f"loss() returned a {type(losses).__name__}. Return a dict of terms, such as {{'risk': …}}.")
+    return losses
+
+
+def total_loss(losses: Losses) -> Tensor:
+    """The sum of a method's named loss terms."""
+    first, *rest = named_terms(losses).values()
+    return sum(rest, first)
 
 
 @dataclass
@@ -102,9 +115,6 @@ class Method(Trainable):
     """
 
     settings: Settings
-    # True if it uses only our layers, has no hooks, and its loss reads only logits, embedding and labels.
-    # A pool then runs its members as one stacked model. Subclasses do not inherit it.
-    stackable: ClassVar[bool] = False
 
     def __init__(self, settings: Settings, problem: Problem) -> None:
         super().__init__()

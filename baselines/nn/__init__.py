@@ -4,6 +4,7 @@ from .encoder import LAYERS, Backbone, Encoder, Neighbourhood
 from .graphs import Graphs, Subgraph, both_ways, edge_graph, reverse_edges, subgraph, top_r
 from .kernels import pool, reference_kernels
 from .layers import MLP, BatchNorm, Dropout, Linear, batch_norms, momentum
+from .layout import drawn, shuffled
 from .scorers import EdgeScorer, NormalisedScorer
 
 __all__ = [
@@ -21,11 +22,13 @@ __all__ = [
     "Subgraph",
     "batch_norms",
     "both_ways",
+    "drawn",
     "edge_graph",
     "momentum",
     "pool",
     "reference_kernels",
     "reverse_edges",
+    "shuffled",
     "subgraph",
     "top_r",
 ]

@@ -2,23 +2,24 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import torch
 from torch import Tensor, nn
 
-from .graphs import Graphs, member_edges, member_nodes
+from .graphs import Graphs
 from .kernels import Segments, gcn_aggregate, gcn_stack, gin_aggregate, layer_by_layer, pool
 from .layers import MLP, BatchNorm, Dropout, Linear, Normalising
+from .layout import MemberAxis, member_edges, member_nodes
 
 
 class Neighbourhood:
     """What the layers of one pass share."""
 
-    def __init__(self, graphs: Graphs, edge_weight: Tensor | None, like: Tensor, members: int = 1) -> None:
+    def __init__(self, graphs: Graphs, edge_weight: Tensor | None, like: Tensor) -> None:
         self.graphs = graphs
         self.edge_index, self.edge_attr, self.edge_weight = graphs.edge_index, graphs.edge_attr, edge_weight
-        self.nodes = member_nodes(graphs, members)
+        self.nodes = member_nodes(graphs)
         self.nothing = like.new_empty(0, 0)
         self.weight = like.new_empty(0) if edge_weight is None else edge_weight
 
@@ -39,7 +40,7 @@ class Neighbourhood:
         return self.nothing if bond is None else bond(self.edge_attr, self.edges)
 
 
-class GCNLayer(nn.Module):
+class GCNLayer(MemberAxis):
     """Kipf and Welling 2017. With x = W·h + b: Σ_u w_uv·ReLU(x_u + e_uv)/√(D_u·D_v) + ReLU(x_v + c)/D_v."""
 
     def __init__(self, width: int, edge_features: int) -> None:
@@ -53,7 +54,7 @@ class GCNLayer(nn.Module):
         return gcn_aggregate(x, e, around.weight, self.root, around.edge_index, around.scale, around.nodes)
 
 
-class GINLayer(nn.Module):
+class GINLayer(MemberAxis):
     """Xu et al. 2019: MLP((1 + ε)·h_v + Σ_u w_uv·ReLU(h_u + e_uv))."""
 
     def __init__(self, width: int, edge_features: int) -> None:
@@ -67,8 +68,7 @@ class GINLayer(nn.Module):
         return self.mlp(gin_aggregate(h, e, around.weight, self.eps, around.edge_index, around.nodes), around.nodes)
 
 
-STACKABLE_LAYERS = {"gcn": GCNLayer, "gin": GINLayer}
-LAYERS: dict[str, Callable[[int, int], nn.Module]] = dict(STACKABLE_LAYERS)  # and those that users register
+LAYERS: dict[str, Callable[[int, int], nn.Module]] = {"gcn": GCNLayer, "gin": GINLayer}  # users may register more
 
 
 @dataclass(frozen=True)
@@ -95,7 +95,7 @@ class Stack(nn.Module):
 
     def forward(self, h: Tensor, around: Neighbourhood, dropout: Dropout) -> Tensor:
         for layer, norm in zip(self.layers, self.norms, strict=True):
-            h = dropout(norm(layer(h, around), around.nodes))
+            h = dropout(norm(layer(h, around), around.nodes), around.nodes)
         return h
 
 
@@ -117,7 +117,8 @@ class GCNStack(Normalising):
         if not (self.bonds or dropout.active):
             return gcn_stack(*tensors, around.nodes, self.training, self.momentum)
         edge_terms = [around.embed_edges(bond) for bond in self.bonds]
-        return layer_by_layer(*tensors, around.nodes, self.training, self.momentum, edge_terms, dropout)
+        drop = partial(dropout, members=around.nodes)
+        return layer_by_layer(*tensors, around.nodes, self.training, self.momentum, edge_terms, drop)
 
 
 class Encoder(nn.Module):
@@ -141,7 +142,7 @@ class Encoder(nn.Module):
     def forward(self, graphs: Graphs, edge_weight: Tensor | None = None, x: Tensor | None = None) -> Tensor:
         """Node embeddings, [nodes, width]. `edge_weight` [edges] multiplies messages; `x` replaces the features."""
         x = graphs.x if x is None else x
-        around = Neighbourhood(graphs, edge_weight, x, len(self.input.weight))
+        around = Neighbourhood(graphs, edge_weight, x)
         return self.stack(self.input(x, around.nodes), around, self.dropout)
 
     def pool(self, h: Tensor, graphs: Graphs) -> Tensor:

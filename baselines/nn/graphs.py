@@ -6,7 +6,7 @@ from typing import Protocol
 import torch
 from torch import Tensor
 
-from .kernels import Segments, induce, top_edges
+from .kernels import induce, top_edges
 
 
 class Graphs(Protocol):
@@ -70,14 +70,3 @@ def reverse_edges(edge_index: Tensor, nodes: int) -> Tensor:
 def both_ways(graphs: Graphs, values: Tensor) -> Tensor:
     """The mean of each edge's value and its reverse's: [edges] -> [edges]."""
     return (values + values.index_select(0, reverse_edges(graphs.edge_index, len(graphs.batch)))) / 2
-
-
-def member_nodes(graphs: Graphs, members: int) -> Segments:
-    """A stacked model reads a batch as `members` runs of equally many graphs, one run for each member."""
-    return Segments(graphs.ptr[:: graphs.num_graphs // members].contiguous(), len(graphs.batch))
-
-
-def member_edges(graphs: Graphs, nodes: Segments) -> Segments:
-    """Where each member's edges start, given where its nodes do."""
-    # The sources are not sorted, but they are grouped by member, which is all that this search needs.
-    return Segments(torch.searchsorted(graphs.edge_index[0].contiguous(), nodes.ptr), graphs.edge_index.size(1))

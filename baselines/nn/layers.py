@@ -1,8 +1,4 @@
-"""Dense layers.
-
-Every parameter and buffer has a leading member axis, of length 1 in an ordinary model. Concatenating several
-models along it gives a stacked model, which runs the same code on each member's own rows.
-"""
+"""Dense layers. Their parameters and buffers have a leading member axis, which layout.py explains."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,9 +9,10 @@ from torch import Tensor, nn
 
 from .kernels import Segments, linear, normalise
 from .kernels.matmul import SMALL
+from .layout import MemberAxis, drawn, member_rows
 
 
-class Linear(nn.Module):
+class Linear(MemberAxis):
     """x·W + b, initialised as `torch.nn.Linear` is: [rows, inputs] -> [rows, outputs]."""
 
     def __init__(self, inputs: int, outputs: int) -> None:
@@ -29,17 +26,17 @@ class Linear(nn.Module):
         count, *shape = weight.shape
         # For one wide matrix, PyTorch's own product is faster than the kernel's.
         apply = linear.reference if count == 1 and min(shape) > SMALL else linear
-        return apply(x, weight, self.bias, members or Segments.equal(x, count))
+        return apply(x, weight, self.bias, members or member_rows(x, self))
 
 
-class Normalising(nn.Module):
+class Normalising(MemberAxis):
     """A layer with running BatchNorm statistics."""
 
     running: Tensor
-    momentum = 0.1
 
     def __init__(self, *shape: int) -> None:
         super().__init__()
+        self.momentum = 0.1
         self.register_buffer("running", torch.stack([torch.zeros(1, *shape), torch.ones(1, *shape)], -2))
 
 
@@ -54,7 +51,7 @@ class BatchNorm(Normalising):
 
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         weight = self.weight
-        members = members or Segments.equal(x, len(weight))
+        members = members or member_rows(x, self)
         return normalise(x, weight, self.bias, self.running, members, self.training, self.momentum, self.relu)
 
 
@@ -90,12 +87,16 @@ class Dropout(nn.Module):
         """Whether it drops anything now."""
         return self.training and self.dropped > 0
 
-    def forward(self, x: Tensor) -> Tensor:
+    def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         if not self.active:
             return x
-        bits = torch.empty((x.numel() + 3) // 4, dtype=torch.int64, device=x.device).random_(-(2**63), None)
-        kept = bits.view(torch.int16)[: x.numel()].view(x.shape).to(x.dtype).ge_(self.dropped - self.LEVELS // 2)
+        kept = drawn(_random_shorts, x, members).to(x.dtype).ge_(self.dropped - self.LEVELS // 2)
         return x * kept.mul_(self.LEVELS / (self.LEVELS - self.dropped))
+
+
+def _random_shorts(like: Tensor) -> Tensor:
+    bits = torch.empty((like.numel() + 3) // 4, dtype=torch.int64, device=like.device).random_(-(2**63), None)
+    return bits.view(torch.int16)[: like.numel()].view(like.shape)
 
 
 class MLP(nn.Module):
@@ -109,7 +110,7 @@ class MLP(nn.Module):
         self.second = Linear(hidden, outputs)
 
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
-        members = members or Segments.equal(x, len(self.first.weight))
+        members = members or member_rows(x, self)
         x = self.first(x, members)
         x = self.norm(x, members) if self.norm else x.relu()
-        return self.second(self.dropout(x), members)
+        return self.second(self.dropout(x, members), members)

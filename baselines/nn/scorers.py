@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor, nn
 
-from .graphs import Graphs, edge_graph, member_edges, member_nodes
+from .graphs import Graphs, edge_graph
 from .kernels import Segments, edge_mlp, normalise
 from .layers import Dropout, Linear
+from .layout import member_edges, member_nodes
 
 
 class EdgeScorer(nn.Module):
@@ -18,7 +19,7 @@ class EdgeScorer(nn.Module):
 
     def forward(self, graphs: Graphs, h: Tensor) -> Tensor:
         first, second = self.first, self.second
-        nodes = member_nodes(graphs, len(first.weight))
+        nodes = member_nodes(graphs)
         edges = member_edges(graphs, nodes)
         return edge_mlp(h, first.weight, first.bias, second.weight, second.bias, graphs.edge_index, nodes, edges)
 
@@ -38,18 +39,21 @@ class NormalisedScorer(nn.Module):
         self.output = Linear(width, 1)
 
     def forward(self, graphs: Graphs, h: Tensor) -> Tensor:
+        nodes = member_nodes(graphs)
         if self.nodes:
-            return self._score(h, graphs.ptr)
+            return self._score(h, graphs.ptr, nodes)
         graph, order = edge_graph(graphs).sort(stable=True)
         ends = graphs.edge_index.T.index_select(0, order).flatten()
         pairs = h.index_select(0, ends).view(len(order), 2 * h.size(1))
-        scores = self._score(pairs, torch.searchsorted(graph, torch.arange(len(graphs.ptr), device=h.device)))
+        ptr = torch.searchsorted(graph, torch.arange(len(graphs.ptr), device=h.device))
+        scores = self._score(pairs, ptr, member_edges(graphs, nodes))
         return torch.empty_like(scores).index_copy(0, order, scores)
 
-    def _score(self, x: Tensor, ptr: Tensor) -> Tensor:
+    def _score(self, x: Tensor, ptr: Tensor, members: Segments) -> Tensor:
+        graphs = Segments(ptr, len(x))
         for layer in self.hidden:
-            x = self.dropout(instance_norm_relu(layer(x), Segments(ptr, len(x))))
-        return self.output(x).squeeze(1)
+            x = self.dropout(instance_norm_relu(layer(x, members), graphs), members)
+        return self.output(x, members).squeeze(1)
 
 
 def instance_norm_relu(x: Tensor, graphs: Segments) -> Tensor:

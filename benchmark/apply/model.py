@@ -26,10 +26,10 @@ from ..plugins import load as load_plugins
 from ..records import first_release
 from ..records.freshness import changed_code
 from ..records.record import Record
-from ..records.store import find_reusable
+from ..records.sharing import find_reusable
 from ..records.tensor_files import load
 from ..scoring.evaluation import BATCH_SIZE, require_finite
-from ..training.loop import Trained
+from ..training.trainer import Trained
 from .candidates import label_rule
 from .choice import choose
 

@@ -18,7 +18,7 @@ from ..apply.predict import prediction_rows
 from ..execution.hardware import find_devices, keep_freed_memory
 from ..execution.scheduler import MOST_LISTED
 from ..outputs import first_line, not_ours, replacing
-from ..records.store import find_reusable
+from ..records.sharing import find_reusable
 
 
 def predict(args: Namespace) -> int:

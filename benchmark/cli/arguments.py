@@ -1,5 +1,7 @@
 """The options of the command and of its subcommands."""
 
+import re
+import time
 from argparse import ArgumentParser, ArgumentTypeError, BooleanOptionalAction, Namespace, RawDescriptionHelpFormatter
 from collections.abc import Callable
 from pathlib import Path
@@ -47,24 +49,26 @@ class _Parser(ArgumentParser):
 
 
 def parse(argv: list[str]) -> Namespace:
-    """`command` is the function to run, as "module.function" in this package."""
+    """`command` is the function to run, as "module.function" in this package, and `began` is the time now."""
     if argv and argv[0] in SUBCOMMANDS:
         command, summary, add_arguments = SUBCOMMANDS[argv[0]]
         parser = _Parser(prog=f"sugarbench {argv[0]}", description=summary)
         add_arguments(parser)
-        return parser.parse_args(argv[1:], Namespace(command=command))
+        return parser.parse_args(argv[1:], Namespace(command=command, began=time.time()))
     others = "\n".join(f"  sugarbench {name:9} {summary}" for name, (_, summary, _) in SUBCOMMANDS.items())
     description = "Train graph OOD methods under one protocol, and write their tables."
     parser = _Parser(prog="sugarbench", description=description, epilog=f"other commands:\n{others}")
     _table(parser)
     _modes(parser)
-    args = parser.parse_args(argv)
+    args = parser.parse_args(argv, Namespace(began=time.time()))
     if not (args.table or args.figure or args.datasets or args.list):
         parser.error("say what to make, such as --table 1 --profile quick")
     if (args.trials or args.search) and not args.tune:
         parser.error(f"--{'trials' if args.trials else 'search'} only applies with --tune")
     if args.workers and args.slurm is not None:
         parser.error("--workers does not apply with --slurm; use --slurm array_parallelism=N")
+    if args.time_limit and args.slurm is not None:
+        parser.error("--time-limit does not apply with --slurm; use --slurm time=MINUTES")
     args.table, args.command = args.table or "comparison", "listing.show" if args.list else "tables.make"
     return args
 
@@ -102,9 +106,16 @@ def _table(parser: ArgumentParser) -> None:
     add = parser.add_argument_group("where").add_argument
     _out(add, "for tables and records")
     _data_dir(add)
-    add("--reuse", metavar="DIR", help="also accept records from DIR, or the 'shipped' ones", **SEVERAL)
+    add("--reuse", metavar="DIR", help="also accept records from DIR or FILE.tar.gz, or the 'shipped' ones", **SEVERAL)
     add("--device", default="auto", help="auto (default), cpu, cuda, or a list such as cuda:0,cuda:1")
     add("--workers", metavar="N", type=_at_least(1), help="processes in all (default: one per core, up to 4 per GPU)")
+    add(
+        "--stack",
+        metavar="N",
+        type=_at_least(1),
+        help="train at most N jobs as one; 1 is off (default: as many as pay)",
+    )
+    add("--time-limit", metavar="MINUTES", type=_minutes, help="stop by then; the same command carries on")
     add(
         "--slurm",
         metavar="KEY=VALUE",
@@ -198,7 +209,7 @@ def _models(parser: ArgumentParser) -> None:
 
 
 def _export(parser: ArgumentParser) -> None:
-    parser.add_argument("target", metavar="DIR", type=_path, help="the folder to copy to; --reuse DIR reads it")
+    parser.add_argument("target", metavar="DIR", type=_path, help="a folder or FILE.tar.gz, which --reuse reads")
     _out(parser.add_argument, "the run's folder")
 
 
@@ -219,7 +230,7 @@ SUBCOMMANDS: dict[str, tuple[str, str, Callable[[ArgumentParser], None]]] = {
     "predict": ("apply.predict", "apply a trained run to new molecules", _predict),
     "explain": ("apply.explain", "draw and write the edge weights of a trained run", _explain),
     "models": ("apply.models", "list the trained models that predict and explain can use", _models),
-    "export": ("tools.export", "copy a run's records, without weights, to a folder for sharing", _export),
+    "export": ("tools.export", "copy a run's records, without weights, to a folder or an archive", _export),
     "speed": ("tools.speed", "time our training against a plain PyG loop", _speed),
 }
 
@@ -231,6 +242,12 @@ def _at_least(least: int) -> Callable[[str], int]:
         return int(text)
 
     return whole_number
+
+
+def _minutes(text: str) -> float:
+    if not re.fullmatch(r"\d*\.?\d+", text) or not float(text):
+        raise ArgumentTypeError(f"{text!r} must be a number of minutes above 0, such as 9.5")
+    return float(text)
 
 
 def _assignment(text: str) -> tuple[str, str]:

@@ -14,6 +14,8 @@ from ..report.captions import missing_jobs
 from ..tuning import TRIALS
 from .arguments import data_options
 
+REPORT_SECONDS = 15  # kept back from a time limit, but at most a tenth of it
+
 
 def make(args: Namespace) -> int:
     """`sugarbench --table …`, also with --tune, --dry-run or --report-only."""
@@ -73,7 +75,16 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         device=args.device,
         workers=args.workers,
         slurm=None if args.slurm is None else dict(args.slurm),
+        stack=args.stack,
+        deadline=_deadline(args),
     )
+
+
+def _deadline(args: Namespace) -> float | None:
+    """When training must stop, so that the tables are written within the time limit."""
+    if args.time_limit is None:
+        return None
+    return args.began + 60 * args.time_limit - min(REPORT_SECONDS, 6 * args.time_limit)
 
 
 def _show_table(report: Report, out: Path) -> bool:

@@ -6,7 +6,7 @@ from ...baselines.core import registry
 from ...datasets import InputError
 from .. import plugins
 from ..execution.hardware import find_devices
-from ..records import store
+from ..records import sharing
 from ..tools import contracts
 
 
@@ -24,12 +24,14 @@ def check(args: Namespace) -> int:
         for contract, breach in contracts.check(name):
             print(f"{'FAIL' if breach else 'ok  '}  {name}: {contract}" + (f"\n      {breach}" if breach else ""))
             failures += bool(breach)
+        if not failures:
+            print(f"note  {name}: {contracts.stacking(name)}")
     return int(failures > 0)
 
 
 def export(args: Namespace) -> int:
     """`sugarbench export DIR`."""
-    count = store.export(store.find_reusable(str(args.out)), args.target)
+    count = sharing.export(sharing.find_reusable(str(args.out)), args.target)
     print(f"Copied {count} records to {args.target}")
     return 0
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import heapq
 import logging
 import sys
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
@@ -21,11 +22,12 @@ from ...datasets.storage.files import write_text
 from ...datasets.text.vectors import bert_on
 from ..planning.job import Job
 from ..planning.reading import Reading
-from ..training.loop import require_suitable
-from ..training.procedures import Wanted
-from .forecast import kind_of, seconds_per_node
-from .one_job import Context, JobRequest, run_job
-from .slurm import Cluster, describe_requests
+from ..training.data import require_suitable
+from ..training.procedures import Forecast, Wanted
+from .bundles import Size, bundled, divided, kind_of
+from .forecast import forecast
+from .one_job import Bundle, Context, JobRequest, run_jobs
+from .slurm import Cluster, asks_for_gpus, describe_requests
 from .workers import Workers
 
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
@@ -39,6 +41,10 @@ NO_ID_VAL = (
 log = logging.getLogger(__name__)
 
 
+class TimeIsUp(BaseException):
+    """The run's time limit is reached. Like Ctrl-C, it is no job's failure."""
+
+
 @dataclass(frozen=True)
 class Scheduler:
     """Prepares the data, orders the jobs, and hands them to local workers or, with `slurm` options, to a cluster."""
@@ -47,6 +53,7 @@ class Scheduler:
     devices: list[str]
     workers: int
     slurm: Mapping[str, str] | None = None
+    stack: int | None = None  # the most jobs that are trained as one
 
     def missing(self, needs: Iterable[tuple[Job, Reading]], with_test: bool = True) -> list[JobRequest]:
         """A request for each job whose record lacks a reading that is needed."""
@@ -59,28 +66,37 @@ class Scheduler:
 
     def forecast(self, requests: Sequence[JobRequest]) -> str:
         """In words: how long the jobs would take here, from a few timed steps, and what SLURM would be asked."""
-        nodes = self._prepare_data(requests)
+        sizes = self._prepare_data(requests)
+        bundles = self._bundles(requests, sizes)
         with self._start() as workers:
-            estimate = self._describe(requests, self._measure(workers, requests, nodes))
-        return estimate if self.slurm is None else f"{estimate}\n{describe_requests(self.slurm, len(requests))}"
+            estimate = self._describe(*self._measure(workers, bundles, sizes))
+        return estimate if self.slurm is None else f"{estimate}\n{describe_requests(self.slurm, len(bundles))}"
 
     def run(self, requests: Sequence[JobRequest]) -> int:
-        """Seed by seed, and within a seed the longest job first. Returns how many failed."""
-        nodes = self._prepare_data(requests)
-        costs = {o.job.key: float(nodes[o.job.key] * o.job.settings["epochs"] * o.job.members) for o in requests}
+        """Until all have ended, or the deadline has come. Returns how many failed."""
+        sizes = self._prepare_data(requests)
+        bundles, jobs = self._bundles(requests, sizes), [request.job for request in requests]
+        costs = {job.key: float(sizes[job.key].nodes * job.settings["epochs"] * job.members) for job in jobs}
         if self.slurm is not None:
-            return self._train(Cluster(self.slurm, self.context), _in_turn(requests, costs), costs)
+            return self._train(Cluster(self.slurm, self.context), _in_turn(bundles, costs), costs)
         with self._start() as workers:
-            if sum(costs.values()) > WORTH_MEASURING:
-                costs = self._measure(workers, requests, nodes)
-                log.info("%s", self._describe(requests, costs))
-            return self._train(workers, _in_turn(requests, costs), costs)
+            if sum(costs.values()) > WORTH_MEASURING and self.context.deadline is None:
+                bundles, costs = self._measure(workers, bundles, sizes)
+                log.info("%s", self._describe(bundles, costs))
+            return self._train(workers, _in_turn(bundles, costs), costs)
 
     def _start(self) -> Workers:
         return Workers(self.workers, self.devices, self.context)
 
-    def _prepare_data(self, requests: Sequence[JobRequest]) -> dict[str, int]:
-        """Build and check all data before any training. Returns the nodes in each job's training graphs."""
+    def _bundles(self, requests: Sequence[JobRequest], sizes: Mapping[str, Size]) -> list[Bundle]:
+        """A cluster has many cores, so there only jobs for GPUs are stacked unasked."""
+        if self.slurm is None:
+            return bundled(requests, sizes, on_gpu="cpu" not in self.devices, limit=self.stack, workers=self.workers)
+        on_gpu = asks_for_gpus(self.slurm) and self.context.device != "cpu"
+        return bundled(requests, sizes, on_gpu=on_gpu, limit=self.stack or (None if on_gpu else 1), workers=1)
+
+    def _prepare_data(self, requests: Sequence[JobRequest]) -> dict[str, Size]:
+        """Build and check all data before any training. Returns its size for each job, by key."""
         sizes, notes, errors = {}, list[str](), []
         by_id = {request.job.key for request in requests if any(each.rule == "id" for each in request.wanted.readings)}
         for _, group in groupby(sorted((request.job for request in requests), key=_dataset), _dataset):
@@ -92,7 +108,7 @@ class Scheduler:
                     require_suitable(job, data)
                     if job.key in by_id and ID_VAL not in data.splits:
                         raise InputError(NO_ID_VAL)
-                    sizes[job.key] = int(data.train.node_counts.sum())
+                    sizes[job.key] = Size(len(data.train), int(data.train.node_counts.sum()))
             except InputError as error:
                 errors.append(f"{jobs[0].dataset}: {error}")
                 continue
@@ -107,46 +123,72 @@ class Scheduler:
             raise InputError("\n".join(errors))
         return sizes
 
-    def _measure(self, workers: Workers, requests: Sequence[JobRequest], nodes: dict[str, int]) -> dict[str, float]:
-        """Seconds for each job. A job that cannot be measured will fail when it is trained, and say why then."""
-        samples = list({kind_of(request.job): request for request in requests}.values())
-        samples.sort(key=lambda request: request.job.dataset)
-        outcomes = tqdm(workers.map(seconds_per_node, samples), "Timing", len(samples), leave=False, disable=None)
-        rates = {kind_of(outcome.request.job): outcome.value or 0.0 for outcome in outcomes}
-        return {request.job.key: rates[kind_of(request.job)] * nodes[request.job.key] or 1.0 for request in requests}
+    def _measure(
+        self, workers: Workers, bundles: Sequence[Bundle], sizes: Mapping[str, Size]
+    ) -> tuple[list[Bundle], dict[str, float]]:
+        """The bundles, with those undone that cannot be stacked, and the seconds for each job.
 
-    def _describe(self, requests: Sequence[JobRequest], seconds: dict[str, float]) -> str:
+        A job that cannot be measured will fail when it is trained, and say why then.
+        """
+        samples = {kind_of(bundle[0].job): bundle for bundle in sorted(bundles, key=len)}
+        in_turn = sorted(samples.values(), key=lambda bundle: bundle[0].job.dataset)
+        outcomes = tqdm(workers.map(forecast, in_turn), "Timing", len(samples), leave=False, disable=None)
+        found = {kind_of(outcome.bundle[0].job): outcome.value or Forecast(0.0) for outcome in outcomes}
+        parts, seconds = list[Bundle](), dict[str, float]()
+        for bundle in bundles:
+            each = found[kind_of(bundle[0].job)]
+            parts += [bundle] if each.stacks else divided(bundle, len(bundle))
+            seconds |= {request.job.key: each.seconds * sizes[request.job.key].nodes or 1.0 for request in bundle}
+        return parts, seconds
+
+    def _describe(self, bundles: Sequence[Bundle], seconds: dict[str, float]) -> str:
         ends = [0.0] * max(self.workers, 1)
-        for request in _in_turn(requests, seconds):
-            heapq.heapreplace(ends, ends[0] + seconds[request.job.key])
+        for bundle in _in_turn(bundles, seconds):
+            heapq.heapreplace(ends, ends[0] + _cost(bundle, seconds))
+        stacks = [len(bundle) for bundle in bundles if len(bundle) > 1]
         return (
             f"Measured on this machine, that is about {_duration(max(ends))} with {counted(len(ends), 'worker')} "
             f"on {', '.join(self.devices)} ({_duration(sum(ends))} of work in all)."
-        )
+        ) + (f" {sum(stacks)} jobs are trained in {counted(len(stacks), 'stack')}." if stacks else "")
 
-    def _train(self, workers: Workers | Cluster, requests: Sequence[JobRequest], costs: dict[str, float]) -> int:
+    def _train(self, workers: Workers | Cluster, bundles: list[Bundle], costs: dict[str, float]) -> int:
+        """If a whole bundle is lost, as when its worker dies, its jobs get a second try alone."""
         done: dict[str, float] = defaultdict(float)
-        failed = 0
+        ended = failed = 0
         with tqdm(
             total=sum(costs.values()),
-            desc=f"0/{len(requests)} jobs",
+            desc=f"0/{len(costs)} jobs",
             bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
             smoothing=0,
             miniters=0,
             mininterval=0.5 if sys.stderr.isatty() else LOG_INTERVAL,
         ) as bar:
 
-            def advance(request: JobRequest, share: float) -> None:
-                key = request.job.key
-                bar.update(min((share - done[key]) * costs[key], bar.total - bar.n))
-                done[key] = share
+            def advance(bundle: Bundle, share: float) -> None:
+                for key in (request.job.key for request in bundle):
+                    bar.update(min(max(share - done[key], 0) * costs[key], bar.total - bar.n))
+                    done[key] = max(share, done[key])
+                if self.context.deadline is not None and time.time() >= self.context.deadline:
+                    raise TimeIsUp
 
-            for count, outcome in enumerate(workers.map(run_job, requests, advance), 1):
-                bar.set_description_str(f"{count}/{len(requests)} jobs", refresh=False)
-                advance(outcome.request, 1.0)
-                if outcome.error:
-                    failed += 1
-                    bar.write(self._log_failure(outcome.request.job, outcome.error), file=sys.stderr)
+            try:
+                while bundles:
+                    advance((), 0)
+                    outcomes, bundles = workers.map(run_jobs, bundles, advance), list[Bundle]()
+                    for outcome in outcomes:
+                        if outcome.error and len(outcome.bundle) > 1:
+                            bundles += divided(outcome.bundle, len(outcome.bundle))
+                            continue
+                        for request in outcome.bundle:
+                            if error := outcome.error or outcome.value.get(request.job.key):
+                                failed += 1
+                                bar.write(self._log_failure(request.job, error), file=sys.stderr)
+                        ended += len(outcome.bundle)
+                        bar.set_description_str(f"{ended}/{len(costs)} jobs", refresh=False)
+                        advance(outcome.bundle, 1.0)
+            except TimeIsUp:
+                if ended < len(costs):
+                    bar.write("The time limit is reached. The same command carries on from here.", file=sys.stderr)
         return failed
 
     def _log_failure(self, job: Job, error: str) -> str:
@@ -169,8 +211,13 @@ def _dataset(job: Job) -> str:
     return job.dataset
 
 
-def _in_turn(requests: Sequence[JobRequest], costs: dict[str, float]) -> list[JobRequest]:
-    return sorted(requests, key=lambda request: (request.job.seed, -costs[request.job.key]))
+def _in_turn(bundles: Sequence[Bundle], costs: dict[str, float]) -> list[Bundle]:
+    """By their first seed, and then the longest first."""
+    return sorted(bundles, key=lambda bundle: (bundle[0].job.seed, -_cost(bundle, costs)))
+
+
+def _cost(bundle: Bundle, costs: dict[str, float]) -> float:
+    return sum(costs[request.job.key] for request in bundle)
 
 
 def _duration(seconds: float) -> str:

@@ -9,6 +9,7 @@ import shlex
 import shutil
 import subprocess
 import time
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -20,7 +21,7 @@ from ...datasets.core.errors import InputError, counted
 from ...datasets.storage.files import write_text
 from .. import plugins
 from .hardware import find_devices, keep_freed_memory, one_thread
-from .one_job import Context, JobRequest
+from .one_job import Bundle, Context, JobRequest
 from .workers import Action, Outcome, attempt
 
 DEFAULTS = {"time": "240", "job_name": "sugarbench", "array_parallelism": "256"}
@@ -51,6 +52,11 @@ def require_slurm() -> None:
         raise InputError("--slurm needs the command sbatch, which is not on the PATH. Run this on a login node.")
 
 
+def asks_for_gpus(options: Mapping[str, str]) -> bool:
+    """Whether these options of sbatch give a job a GPU."""
+    return any(key.startswith("gpus") or (key == "gres" and "gpu" in value) for key, value in options.items())
+
+
 def describe_requests(options: Mapping[str, str], jobs: int) -> str:
     """What would be asked of SLURM."""
     given = _with_defaults(options)
@@ -68,23 +74,23 @@ def _with_defaults(options: Mapping[str, str]) -> dict[str, str]:
 
 @dataclass(frozen=True)
 class OnNode:
-    """What a node of the cluster runs for one job."""
+    """What a node of the cluster runs for one bundle of jobs."""
 
     action: Action
     context: Context
 
-    def __call__(self, request: JobRequest) -> Outcome:
+    def __call__(self, bundle: Bundle) -> Outcome:
         plugins.load(self.context.plugins)
         keep_freed_memory()
         with one_thread():
             context = replace(self.context, device=find_devices(self.context.device)[0])
-            return attempt(self.action, request, context, lambda share: None)
+            return attempt(self.action, bundle, context, lambda share: None)
 
-    def checkpoint(self, request: JobRequest) -> Any:
+    def checkpoint(self, bundle: Bundle) -> Any:
         """submitit calls this on preemption or at the time limit. The requeued job finds its own checkpoint."""
         from submitit.helpers import DelayedSubmission
 
-        return DelayedSubmission(self, request)
+        return DelayedSubmission(self, bundle)
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +99,7 @@ class Submitted:
 
     job: Any  # submitit's
     clusters: str  # empty for the one that we are logged in to
-    request: JobRequest
+    bundle: Bundle
 
 
 class Cluster:
@@ -112,16 +118,15 @@ class Cluster:
         )
 
     def map(
-        self, action: Action, requests: Iterable[JobRequest], watch: Callable[[JobRequest, float], None]
+        self, action: Action, bundles: Iterable[Bundle], watch: Callable[[Bundle, float], None]
     ) -> Iterator[Outcome]:
         """Submit the jobs that are not queued yet, and yield each outcome as it comes."""
-        requests = list(requests)
+        bundles = list(bundles)
         with FileLock(self.folder / "submitting.lock"):
-            waiting = self._still_queued(requests)
-            queued = {each.request.job.key for each in waiting}
-            waiting += self._submit(
-                action, [request for request in requests if request.job.key not in queued], bool(waiting)
-            )
+            waiting = self._still_queued([request for bundle in bundles for request in bundle])
+            queued = {request.job.key for each in waiting for request in each.bundle}
+            rest = [tuple(request for request in bundle if request.job.key not in queued) for bundle in bundles]
+            waiting += self._submit(action, [bundle for bundle in rest if bundle], bool(waiting))
         asked = time.monotonic()
         while waiting:
             time.sleep(POLL_SECONDS)
@@ -130,7 +135,7 @@ class Cluster:
                 asked, ended = time.monotonic(), _gone(waiting) or []
             for each in ended:
                 waiting.remove(each)
-                yield _outcome(each.job, each.request)
+                yield _outcome(each.job, each.bundle)
 
     def _receipt(self, request: JobRequest) -> Path:
         """The file that says under which number, and on which cluster, the job was last submitted."""
@@ -139,11 +144,14 @@ class Cluster:
     def _still_queued(self, requests: list[JobRequest]) -> list[Submitted]:
         from submitit import SlurmJob
 
-        earlier = []
+        by_receipt = defaultdict(list)
         for request in requests:
             if self._receipt(request).exists():
-                number, _, clusters = self._receipt(request).read_text(encoding="utf-8").partition(" ")
-                earlier.append(Submitted(SlurmJob(self.folder, number), clusters, request))
+                by_receipt[self._receipt(request).read_text(encoding="utf-8")].append(request)
+        earlier = []
+        for receipt, together in by_receipt.items():
+            number, _, clusters = receipt.partition(" ")
+            earlier.append(Submitted(SlurmJob(self.folder, number), clusters, tuple(together)))
         gone = _gone(earlier)
         if gone is None:
             raise InputError(
@@ -156,23 +164,24 @@ class Cluster:
             )
         return queued
 
-    def _submit(self, action: Action, requests: list[JobRequest], others_are_queued: bool) -> list[Submitted]:
+    def _submit(self, action: Action, bundles: list[Bundle], others_are_queued: bool) -> list[Submitted]:
         from submitit.core.utils import FailedJobError
 
         submitted: list[Submitted] = []
-        for start in range(0, len(requests), MAX_ARRAY):
-            array = requests[start : start + MAX_ARRAY]
+        for start in range(0, len(bundles), MAX_ARRAY):
+            array = bundles[start : start + MAX_ARRAY]
             try:
                 jobs = self.executor.map_array(OnNode(action, self.context), array)
             except FailedJobError as error:
-                refusal = f"sbatch refused {len(requests) - start} jobs: {str(error).strip()}"
+                refusal = f"sbatch refused {len(bundles) - start} jobs: {str(error).strip()}"
                 if not (submitted or others_are_queued):
                     raise InputError(f"{refusal} Correct --slurm.") from None
                 log.warning("%s The others are waited for. Then run the same command again.", refusal)
                 break
-            for job, request in zip(jobs, array, strict=True):
-                write_text(self._receipt(request), f"{job.job_id} {self.clusters}")
-                submitted.append(Submitted(job, self.clusters, request))
+            for job, bundle in zip(jobs, array, strict=True):
+                for request in bundle:
+                    write_text(self._receipt(request), f"{job.job_id} {self.clusters}")
+                submitted.append(Submitted(job, self.clusters, bundle))
         if submitted:
             arrays = dict.fromkeys(each.job.job_id.partition("_")[0] for each in submitted)
             cancel = shlex.join(["scancel", *_on(self.clusters), *arrays])
@@ -199,12 +208,12 @@ def _gone(submitted: list[Submitted]) -> list[Submitted] | None:
     return [each for each in submitted if each.job.job_id not in queued[each.clusters]]
 
 
-def _outcome(job: Any, request: JobRequest) -> Outcome:
+def _outcome(job: Any, bundle: Bundle) -> Outcome:
     from submitit.core.utils import UncompletedJobError
 
     if not job.paths.result_pickle.exists():
-        return Outcome(request, error=f"{job.stdout() or ''}\nSLURM job {job.job_id} ended without a result.")
+        return Outcome(bundle, error=f"{job.stdout() or ''}\nSLURM job {job.job_id} ended without a result.")
     try:
-        return job.result()
+        return replace(job.result(), bundle=bundle)
     except UncompletedJobError as error:
-        return Outcome(request, error=f"{error}\nSLURM job {job.job_id} failed.")
+        return Outcome(bundle, error=f"{error}\nSLURM job {job.job_id} failed.")

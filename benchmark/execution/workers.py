@@ -1,4 +1,4 @@
-"""Worker processes. Unlike in `concurrent.futures`, one that dies takes only its own job with it."""
+"""Worker processes. Unlike in `concurrent.futures`, one that dies takes only its own work with it."""
 
 from __future__ import annotations
 
@@ -17,18 +17,19 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from .. import plugins
+from ..training.loop import OnProgress
 from .hardware import keep_freed_memory, make_current, one_thread
-from .one_job import Context, JobRequest, OnProgress
+from .one_job import Bundle, Context
 
-Action = Callable[[JobRequest, Context, OnProgress], Any]
+Action = Callable[[Bundle, Context, OnProgress], Any]
 POLL_SECONDS = 0.25
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """What came of a request: the action's value, or the text of its error."""
+    """What came of a bundle: the action's value, or the text of its error."""
 
-    request: JobRequest
+    bundle: Bundle
     value: Any = None
     error: str | None = None
 
@@ -50,28 +51,28 @@ class Workers:
     def map(
         self,
         action: Action,
-        requests: Iterable[JobRequest],
-        watch: Callable[[JobRequest, float], None] = lambda request, share: None,
+        bundles: Iterable[Bundle],
+        watch: Callable[[Bundle, float], None] = lambda bundle, share: None,
     ) -> Iterator[Outcome]:
-        """Start the orders in turn, and yield them as they end. `watch` hears how far the running ones are."""
-        waiting = deque(requests)
+        """Start the bundles in turn, and yield them as they end. `watch` hears how far the running ones are."""
+        waiting = deque(bundles)
         while waiting and not self.workers:
             with one_thread():
                 outcome = attempt(action, waiting[0], self.context, lambda share: watch(waiting[0], share))
             waiting.popleft()
             yield outcome
-        busy: dict[Any, tuple[_Worker, JobRequest]] = {}
+        busy: dict[Any, tuple[_Worker, Bundle]] = {}
         idle = deque(self.workers)
         while waiting or busy:
             while waiting and idle:
-                worker, request = idle.popleft(), waiting.popleft()
-                busy[worker.send(action, request)] = worker, request
+                worker, bundle = idle.popleft(), waiting.popleft()
+                busy[worker.send(action, bundle)] = worker, bundle
             for connection in wait(list(busy), POLL_SECONDS):
-                worker, request = busy.pop(connection)
+                worker, bundle = busy.pop(connection)
                 idle.append(worker)
-                yield worker.receive(request)
-            for worker, request in busy.values():
-                watch(request, worker.share.value)
+                yield worker.receive(bundle)
+            for worker, bundle in busy.values():
+                watch(bundle, worker.share.value)
 
 
 class _Worker:
@@ -80,7 +81,7 @@ class _Worker:
         self.share = self.spawn.RawValue("d")
         self.process: Any = None
 
-    def send(self, action: Action, request: JobRequest) -> Connection:
+    def send(self, action: Action, bundle: Bundle) -> Connection:
         if self.process is None or not self.process.is_alive():
             self.connection, theirs = self.spawn.Pipe()
             self.process = self.spawn.Process(target=_serve, args=(theirs, self.context, self.share), daemon=True)
@@ -88,17 +89,18 @@ class _Worker:
             theirs.close()
         self.share.value = 0
         with suppress(ConnectionError):  # it has just died, which `receive` reports
-            self.connection.send((action, request))
+            self.connection.send((action, bundle))
         return self.connection
 
-    def receive(self, request: JobRequest) -> Outcome:
+    def receive(self, bundle: Bundle) -> Outcome:
         try:
             outcome = self.connection.recv()
         except (EOFError, ConnectionError):
             self.process.join()
             code = self.process.exitcode
-            return Outcome(request, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
-        if outcome.error and self.context.device != "cpu":
+            return Outcome(bundle, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
+        has_failed = outcome.error or (isinstance(outcome.value, dict) and outcome.value)
+        if has_failed and self.context.device != "cpu":
             self.stop()  # after an error on a GPU, every later job of that process would fail too
         return outcome
 
@@ -117,10 +119,10 @@ def _serve(connection: Connection, context: Context, share: Any) -> None:
     with one_thread():
         while True:
             try:
-                action, request = connection.recv()
+                action, bundle = connection.recv()
             except EOFError:
                 return
-            connection.send(attempt(action, request, context, lambda done: setattr(share, "value", done)))
+            connection.send(attempt(action, bundle, context, lambda done: setattr(share, "value", done)))
 
 
 def _exit_with_parent() -> None:
@@ -130,10 +132,10 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def attempt(action: Action, request: JobRequest, context: Context, on_progress: OnProgress) -> Outcome:
+def attempt(action: Action, bundle: Bundle, context: Context, on_progress: OnProgress) -> Outcome:
     """Run `action` on the context's device. An exception becomes the outcome's error."""
     try:
         make_current(context.device)
-        return Outcome(request, action(request, context, on_progress))
+        return Outcome(bundle, action(bundle, context, on_progress))
     except Exception:
-        return Outcome(request, error=traceback.format_exc())
+        return Outcome(bundle, error=traceback.format_exc())

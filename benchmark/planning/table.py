@@ -60,7 +60,7 @@ class Table(BaseModel):
     other_datasets: Names = []  # the source's further columns, which run only if asked for
     budget: dict[str, dict[str, Any]] = {}  # by profile, settings that replace its own
     data: dict[str, Any] = {}  # options of the user's own data sets
-    measures: Names = Field(["test"], min_length=1)
+    measures: Names = Field(default=["test"], min_length=1)
     profile: str = "paper"
     seeds: list[NonNegativeInt] = []
     settings: dict[str, Any] = {}

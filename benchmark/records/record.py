@@ -33,6 +33,7 @@ class Record(BaseModel):
     software: dict[str, str] = {}
     device: str = ""
     hardware: str = ""
+    stacked_jobs: int = 1  # how many jobs were trained as one with it, itself included
 
     procedure: ProcedureName = "splits"
     metric: str

@@ -11,10 +11,10 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from ...datasets import InputError
-from ...datasets.storage.files import atomic_write, require_writable, slug, write_text
+from ...datasets.storage.files import slug, write_text
 from ..planning.job import Job
 from ..planning.reading import Reading
-from . import first_release, predictions
+from . import first_release
 from .record import FORMAT, Record
 
 SHIPPED = Path(__file__).parents[2] / "results"
@@ -91,18 +91,6 @@ def _has_the_data_of(job: Job, path: Path) -> bool:
     return job.source is job.data_request.declared or record.data_hash == job.load_data().content_hash
 
 
-def find_reusable(name: str) -> Path:
-    """The folder that `--reuse NAME` stands for: one that holds `records`."""
-    if name.lower() == "shipped":
-        return SHIPPED
-    folder = Path(name).expanduser().absolute()
-    if (folder / "records").is_dir():
-        return folder
-    if folder.name == "records" and folder.is_dir():
-        return folder.parent
-    raise InputError(f"There are no records in {name!r}. Give the --out folder of a run, an export, or 'shipped'.")
-
-
 def read_record(path: Path) -> Record | None:
     """The record at `path`, or None with a warning if it is damaged."""
     try:
@@ -121,14 +109,3 @@ def read_record(path: Path) -> Record | None:
 def all_records(folder: Path) -> list[tuple[Path, Record]]:
     """Every whole record of a run's folder, with its path."""
     return [(path, record) for path in sorted(folder.glob("records/*/*.json")) if (record := read_record(path))]
-
-
-def export(source: Path, target: Path) -> int:
-    """Copy the records with their compact predictions, and the graphs of Figure 5. Returns how many records."""
-    require_writable(target, "Choose another folder to export to.")
-    records = [path for path, _ in all_records(source)]
-    beside = [path.with_suffix(predictions.SUFFIX) for path in records]
-    for path in filter(Path.exists, [*beside, *records, *source.glob("figure*.json")]):
-        with atomic_write(target / path.relative_to(source)) as file:
-            file.write(path.read_bytes())
-    return len(records)

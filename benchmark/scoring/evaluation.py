@@ -1,9 +1,11 @@
 """Scoring a predictor on a split."""
 
 import copy
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch_geometric.data import Batch
 
 from ...baselines.pools import Prediction, Predictor
 from ...datasets import GraphSet, Task
@@ -27,20 +29,38 @@ class EvaluationSet:
     """Batches without labels or ground truth, made once."""
 
     def __init__(self, graphs: GraphSet, task: Task, device: str, inputs: tuple[str, ...]) -> None:
-        self.batches = list(graphs.only(*inputs).to(device).batches(BATCH_SIZE))
         self.y, self.task, self.device = graphs.y, task, device
+        self._unlabelled = graphs.only(*inputs)
 
-    @torch.no_grad()
+    @cached_property
+    def graphs(self) -> GraphSet:
+        """Its graphs on the device."""
+        return self._unlabelled.to(self.device)
+
+    @cached_property
+    def batches(self) -> list[Batch]:
+        """The same objects every time, so that a member can remember its answers."""
+        return list(self.graphs.batches(BATCH_SIZE))
+
     def predict(self, predictor: Predictor) -> Prediction:
         """The predictor's answers for all graphs, on the CPU. Raises unless they are finite and of the right shape."""
+        prediction = self.unchecked(predictor)
+        require_finite(prediction.values)
+        if prediction.edge_scores is not None:
+            require_finite(prediction.edge_scores)
+        return prediction
+
+    @torch.no_grad()
+    def unchecked(self, predictor: Predictor) -> Prediction:
+        """The same, though they may not be finite."""
         parts = [predictor(batch) for batch in self.batches]
         scores = [part.edge_scores for part in parts if part.edge_scores is not None]
-        values = require_finite(torch.cat([part.values for part in parts]).cpu())
+        values = torch.cat([part.values for part in parts]).cpu()
         if values.shape != (shape := (len(self.y), self.task.outputs)):
             raise ValueError(
                 f"The logits have the shape {tuple(values.shape)}, not [graphs, outputs], which is {shape}."
             )
-        return Prediction(values, require_finite(torch.cat(scores).cpu()) if scores else None)
+        return Prediction(values, torch.cat(scores).cpu() if scores else None)
 
     def score(self, predictor: Predictor) -> float:
         """The task's metric for those answers."""

@@ -11,13 +11,16 @@ import torch
 from torch import Tensor
 
 from ...baselines import Method, Progress, SubgraphMethod
+from ...baselines.core.method import total_loss
 from ...baselines.nn import edge_graph, reference_kernels
 from ...baselines.pools import Pool
-from ...baselines.pools.teams import total_loss
 from ...datasets import DataRequest, Dataset, load_dataset
 from ..planning.job import RowSpec
 from ..planning.overrides import make_job, parse
-from ..training.loop import TrainingData
+from ..training.data import TrainingData
+from ..training.loop import start, step
+from ..training.stacking.check import obstacle
+from ..training.team import OneByOne, Step, losses_of
 
 DATASET = "spmotif-0.9"
 GRAPHS = 24
@@ -40,11 +43,16 @@ class Subject:
     def __init__(self, name: str, data: Dataset | None = None, device: str = "cpu", **settings: object) -> None:
         job = make_job(RowSpec.named(name), DataRequest(DATASET), 1, parse({"epochs": 2, "members": 3} | settings))
         data = with_fingerprints(data or load_dataset(DATASET).capped(4 * GRAPHS, GRAPHS))
-        training = TrainingData(job, data, device).start()
-        training.run_epoch(0)
+        training = start(TrainingData(job, data, device))
+        if training.has_parameters:
+            training.begin_epoch()
+            for _ in range(training.steps_per_epoch):
+                step([training], OneByOne([training.team]))
+            training.require_finite()
         training.thaw()
         self.team, self.model = training.team, training.team.members[0]
         self.batch, self.unseen = self.team.train.batch(range(GRAPHS)), data.val.only(*self.model.inputs).to(device)
+        self.late_step = Step(np.tile(np.arange(GRAPHS), (len(self.team.members), 1)), LATE)
 
     def gradient(self, loss: Tensor, part: torch.nn.Module | None = None) -> Tensor:
         """The gradient of `loss` by the trainable parameters of `part`, or of the model, as one vector."""
@@ -94,15 +102,15 @@ def the_joint_loss_has_a_gradient(subject: Subject) -> None:
     team, pool = subject.team, subject.team.pool
     if pool is None or type(pool).loss is Pool.loss:
         return
-    for model in team.models:
+    for model in team.members:
         model.train()
     with mock.patch.object(pool, "loss", wraps=pool.loss) as calls:
-        team.losses(np.tile(np.arange(GRAPHS), (len(team.members), 1)), LATE)
+        losses_of(team, subject.late_step)
     _require(calls.called, "The pool's loss is never called. Its members must share batches and give edge scores.")
     for name, term in pool.loss(*calls.call_args.args).items():
         _require(term.dim() == 0 and term.isfinite(), f"The joint loss term {name!r} is not one finite number.")
         _require(
-            subject.gradient(term, torch.nn.ModuleList(team.models)).any(),
+            subject.gradient(term, torch.nn.ModuleList(team.members)).any(),
             f"The joint loss term {name!r} has no gradient. Look for detach(), item() or a comparison in it.",
         )
 
@@ -164,13 +172,14 @@ def given_scores_are_used(subject: Subject) -> None:
 
 def tensors_follow_their_input(subject: Subject) -> None:
     """A tensor made without a device lands on the default one, which here is one that holds no data."""
-    team, ids = subject.team, np.tile(np.arange(GRAPHS), (len(subject.team.members), 1))
+    team = subject.team
     batch = subject.unseen.batch(range(len(subject.unseen)))
     try:
         with reference_kernels(), torch.device("meta"):
-            for model in team.models:
+            for model in team.members:
                 model.train()
-            results = [total_loss(team.losses(ids, LATE)), subject.model.eval()(batch).logits]
+            results = [total_loss(losses) for losses in losses_of(team, subject.late_step) if losses]
+            results.append(subject.model.eval()(batch).logits)
         stray = "a result is on it" if any(result.is_meta for result in results) else ""
     except (RuntimeError, NotImplementedError) as error:
         if "meta" not in str(error).lower():
@@ -210,3 +219,10 @@ def check(name: str) -> Iterator[tuple[str, str | None]]:
         except Exception:
             breach = traceback.format_exc(limit=-3)
         yield contract.__name__.replace("_", " "), breach
+
+
+def stacking(name: str) -> str:
+    """In words: whether several of its models can be trained as one."""
+    subject = Subject(name)
+    reason = obstacle(subject.model, subject.team.train)
+    return f"its models train one by one, which is only slower. {reason}" if reason else "its models can be stacked"

@@ -18,11 +18,12 @@ class LossLog:
         self._terms: dict[str, list[Tensor]] = defaultdict(list)
         self._steps = 0
 
-    def add(self, losses: Losses) -> None:
-        """One step's terms, summed over the members. They stay on their device until the epoch ends."""
+    def add(self, *each: Losses) -> None:
+        """One step's terms, in which a tensor may hold several members'. They stay on their device for now."""
         self._steps += 1
-        for name, term in losses.items():
-            self._terms[name].append(term.detach().view(()) if isinstance(term, Tensor) else torch.tensor(term))
+        for losses in each:
+            for name, term in losses.items():
+                self._terms[name].append(term.detach() if isinstance(term, Tensor) else torch.tensor(term))
 
     def end_epoch(self, epoch: int) -> list[float]:
         """Returns the epoch's means."""
@@ -44,8 +45,8 @@ class LossLog:
 
 
 def _values(terms: list[Tensor]) -> list[float]:
-    """A term that is a plain number in some steps lies on the CPU there."""
-    by_device = defaultdict(list)
+    """Those of one shape and device are fetched together."""
+    alike = defaultdict(list)
     for term in terms:
-        by_device[term.device].append(term)
-    return [value for part in by_device.values() for value in torch.stack(part).tolist()]
+        alike[term.shape, term.device].append(term)
+    return [value for part in alike.values() for value in torch.stack(part).flatten().tolist()]

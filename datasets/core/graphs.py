@@ -83,6 +83,11 @@ class GraphSet(Sequence["Data"]):
         return self.fields["y"]
 
     @property
+    def graph_fields(self) -> dict[str, Tensor]:
+        """The fields with a row for each graph, such as `y`."""
+        return {name: field for name, field in self.fields.items() if name != "x" and not name.startswith("edge_")}
+
+    @property
     def widths(self) -> tuple[int, int]:
         """The numbers of node features and of edge features."""
         return self.fields["x"].size(1), self.fields["edge_attr"].size(1) if "edge_attr" in self.fields else 0
@@ -122,9 +127,18 @@ class GraphSet(Sequence["Data"]):
         return self.node_counts.cumsum() - self.node_counts, self.edge_counts.cumsum() - self.edge_counts
 
     def _gather(self, ids: NDArray[np.int64]) -> tuple[dict[str, Tensor], _Rows, _Rows]:
-        nodes = _rows(self._starts[0][ids], self.node_counts[ids], self.device)
-        edges = _rows(self._starts[1][ids], self.edge_counts[ids], self.device)
-        graphs = torch.from_numpy(np.ascontiguousarray(ids)).to(self.device, non_blocking=True)
+        node_counts, edge_counts = self.node_counts[ids], self.edge_counts[ids]
+        plans = [
+            _plan(self._starts[0][ids], node_counts),
+            _plan(self._starts[1][ids], edge_counts),
+            np.append(ids, 0)[None],
+        ]
+        plan = torch.from_numpy(np.concatenate(plans)).to(self.device, non_blocking=True)  # in one upload
+        nodes, edges, graphs = (
+            _rows(plan[:3], int(node_counts.sum())),
+            _rows(plan[3:6], int(edge_counts.sum())),
+            plan[6, :-1],
+        )
         fields = {
             name: field.index_select(0, _by_level(name, nodes.index, edges.index, graphs))
             for name, field in self.fields.items()
@@ -196,14 +210,18 @@ class _Rows:
     ptr: Tensor  # [graphs + 1] where each graph starts in the batch
 
 
-def _rows(starts: NDArray[np.int64], counts: NDArray[np.int64], device: torch.device) -> _Rows:
+def _plan(starts: NDArray[np.int64], counts: NDArray[np.int64]) -> NDArray[np.int64]:
+    """Each graph's start in the batch, its rows, and how far they move: [3, graphs + 1]."""
     plan = np.zeros((3, len(counts) + 1), dtype=np.int64)
     plan[0, 1:], plan[1, :-1] = counts.cumsum(), counts
     plan[2, :-1] = starts - plan[0, :-1]
-    total = int(plan[0, -1])
-    ptr, sizes, shifts = torch.from_numpy(plan).to(device, non_blocking=True)
+    return plan
+
+
+def _rows(plan: Tensor, total: int) -> _Rows:
+    ptr, sizes, shifts = plan
     graph = torch.repeat_interleave(sizes, output_size=total)
-    return _Rows(shifts.index_select(0, graph).add_(torch.arange(total, device=device)), graph, ptr)
+    return _Rows(shifts.index_select(0, graph).add_(torch.arange(total, device=plan.device)), graph, ptr)
 
 
 def _by_level(name: str, node: Tensor, edge: Tensor, graph: Tensor) -> Tensor:

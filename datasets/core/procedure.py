@@ -12,6 +12,7 @@ class Procedure:
 
     refusal: str  # why another method cannot follow it; {able} stands for the methods that can
     takes_pools: bool = False
+    stacks: bool = False  # whether several jobs can be trained as one
     selects_by_validation: bool = True
     labels_graphs: bool = False  # whether its models serve `predict`
     has_separate_graphs: bool = True  # and not snapshots of one graph
@@ -22,6 +23,7 @@ PROCEDURES: dict[ProcedureName, Procedure] = {
     "splits": Procedure(
         refusal="it predicts links over time, and joins no table of graphs. Use --table dida",
         takes_pools=True,
+        stacks=True,
         labels_graphs=True,
     ),
     "svm": Procedure(

@@ -85,10 +85,14 @@ class Classification(Task):
     metrics = ("accuracy", "roc-auc")
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
-        return F.cross_entropy(logits, y, reduction="none")
+        if y.shape != logits.shape[:-1]:  # such as a method's soft labels
+            return F.cross_entropy(logits, y, reduction="none")
+        # The same, in a form that `torch.vmap` need not take apart in Python at every call.
+        return -logits.log_softmax(-1).gather(-1, y.unsqueeze(-1)).squeeze(-1)
 
     def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
-        return logits.softmax(-1) - F.one_hot(y, logits.size(-1))
+        is_class = y.unsqueeze(-1) == torch.arange(logits.size(-1), device=y.device)
+        return logits.softmax(-1) - is_class.to(logits.dtype)
 
     def predictions(self, logits: Tensor) -> Tensor:
         return logits.softmax(-1)

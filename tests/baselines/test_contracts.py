@@ -9,14 +9,25 @@ from unittest import mock
 import pytest
 import torch
 
-from helpers import assert_close, awkward_data, job_for, setup_for
+from helpers import (
+    assert_close,
+    awkward_data,
+    job_for,
+    setup_for,
+    started,
+    steps,
+    train,
+)
 from molecules import molecules
 from sugarbench.baselines.core import registry
+from sugarbench.baselines.core.method import total_loss
 from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.pools import Member, TrainedPool
 from sugarbench.benchmark.tools import contracts
 from sugarbench.benchmark.tools.contracts import CONTRACTS, BreachError, Subject
-from sugarbench.benchmark.training.loop import TrainingData, train
+from sugarbench.benchmark.training.data import TrainingData
+from sugarbench.benchmark.training.loop import start
+from sugarbench.benchmark.training.losses import LossLog
 from sugarbench.datasets import Classification, Dataset, load_dataset
 from sugarbench.datasets.molecules.features import featurise
 
@@ -57,7 +68,7 @@ class Untouchable(dict):
     """Splits that fail when the test split is asked for."""
 
     def __getitem__(self, name):
-        assert name in ("train", "val"), f"training reached the {name} split"
+        assert name in ("train", "val", "id_val"), f"training reached the {name} split"
         return super().__getitem__(name)
 
     items = values = None
@@ -70,7 +81,7 @@ def test_training_sees_no_test_split_and_no_ground_truth(name):
     training_data, inputs = TrainingData(job, data, "cpu"), job.model_spec.method.inputs
     train(training_data)
     assert set(training_data.train.fields) == {"x", "edge_index", "y", "env", *inputs}
-    assert set(training_data.val.batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
+    assert set(training_data.validations["val"].batches[0].keys()) == {"x", "edge_index", "batch", "ptr", *inputs}
 
 
 def test_no_method_is_erm_in_disguise():
@@ -78,7 +89,7 @@ def test_no_method_is_erm_in_disguise():
         training_data = setup_for(name)
         model = training_data.new_model()
         model.load_state_dict(train(training_data).weights[0])
-        return training_data.val.predict(Member(0, model)).values
+        return training_data.validations["val"].predict(Member(0, model)).values
 
     erm = predictions("erm")
     assert [name for name in METHODS if torch.allclose(predictions(name), erm, atol=1e-6)] == ["erm"]
@@ -87,14 +98,14 @@ def test_no_method_is_erm_in_disguise():
 def pin(name):
     """A paper-profile key, and the loss at the fifth step of an epoch past the warm-ups."""
     settings = {"pretrain_epochs": 0} if name == "idgcl" else {}  # its pretraining has a pin of its own
-    training = setup_for(name, load_dataset("spmotif-0.9").capped(160, 12), **settings).start()
+    training = started(name, load_dataset("spmotif-0.9").capped(160, 12), **settings)
     if not training.has_parameters:
         out = training.team.members[0].apply_to(training.team.train)
         return {
             "key": job_for(name).key,
-            "loss": float(training.training_data.problem.task.loss(out.logits, training.team.train.y)),
+            "loss": float(training.data.problem.task.loss(out.logits, training.team.train.y)),
         }
-    return {"key": job_for(name).key, "loss": float(list(training.steps(1))[4])}
+    return {"key": job_for(name).key, "loss": float(list(steps(training, 1))[4])}
 
 
 @pytest.mark.parametrize("name", TRAINABLE)
@@ -112,11 +123,10 @@ def molecule_pins():
     data = Dataset({"train": graphs, "val": graphs[:40], "test": graphs[40:80]}, Classification(2, "roc-auc"), True)
     settings = MOLECULE_LIKE | {"dropout": 0, "width": 16, "depth": 2, "lr": 1e-4}
     pins = {
-        name: float(list(setup_for(name, data, **settings).start().steps(1))[4])
-        for name in ("erm", "ciga", "gsat", "sugar")
+        name: float(list(steps(started(name, data, **settings), 1))[4]) for name in ("erm", "ciga", "gsat", "sugar")
     }
     training_data = setup_for("sugar", data, epochs=1, **settings)
-    members = tuple(Member(index, model) for index, model in enumerate(training_data.start().team.members))
+    members = tuple(Member(index, model) for index, model in enumerate(start(training_data).team.members))
     for member in members:
         torch.manual_seed(member.index)
         for parameter in member.model.parameters():
@@ -139,9 +149,9 @@ def test_idgcls_pretraining_is_pinned():
     A bias before a BatchNorm has no true gradient, so Adam moves it by the sign of rounding errors. That cancels in
     training, and shows once the statistics are frozen.
     """
-    with mock.patch("sugarbench.benchmark.training.loop.require_finite") as epochs:  # it is given each epoch's losses
-        setup_for("idgcl", load_dataset("spmotif-0.9").capped(160, 12)).start()
-    losses = [float(loss) for epoch in epochs.call_args_list for loss in epoch.args[0]]
+    with mock.patch.object(LossLog, "add", autospec=True, side_effect=LossLog.add) as added:
+        started("idgcl", load_dataset("spmotif-0.9").capped(160, 12))
+    losses = [float(total_loss(call.args[1]).detach()) for call in added.call_args_list]
     assert losses == pytest.approx([3.0611, 3.0941, 2.9052, 2.8365, 2.8202], rel=2e-3)
 
 

@@ -7,7 +7,7 @@ import pytest
 import torch
 from pytest import approx
 
-from helpers import assert_close, gradients, setup_for
+from helpers import assert_close, gradients, run_epoch, setup_for, started
 from sugarbench.baselines import (
     Environments,
     Progress,
@@ -27,6 +27,7 @@ from sugarbench.baselines import (
 )
 from sugarbench.baselines import dir as dir_
 from sugarbench.baselines.nn import reverse_edges
+from sugarbench.baselines.pools import Member
 from sugarbench.benchmark.tools.contracts import LATE
 from sugarbench.datasets import Classification, Dataset, GraphSet, load_dataset
 
@@ -74,9 +75,9 @@ def test_the_penalty_takes_its_weight_and_adam_is_reset_after_the_warm_up(steps,
 
 
 def test_the_runner_resets_adam():
-    training = setup_for("irm", warmup_steps=1).start()
-    training.run_epoch(0)
-    assert {int(state["step"]) for state in training.optimizer.state.values()} == {2}
+    training = started("irm", warmup_steps=1)
+    run_epoch(training, 0)
+    assert set(training.optimizer.groups[0].steps.tolist()) == {2}
 
 
 @pytest.mark.parametrize(("progress", "weight"), [(Progress(0, 40, 0, 4000), 1), (LATE, 10)])
@@ -187,11 +188,11 @@ def test_grea():
 
 
 def test_grea_alternates():
-    training = setup_for("grea").start()
+    training = started("grea")
     (model,) = training.team.members
     for epoch, expected in enumerate([["separator", "gate"], *[["encoder", "head"]] * 3, ["separator", "gate"]]):
         before = {name: [p.clone() for p in part.parameters()] for name, part in model.named_children()}
-        training.run_epoch(epoch)
+        run_epoch(training, epoch)
         moved = [n for n, part in model.named_children() if not all(map(torch.equal, part.parameters(), before[n]))]
         assert moved == expected
 
@@ -247,10 +248,10 @@ def test_disc_stays_above_chance_with_a_quarter_of_the_labels_flipped():
         {"x": torch.randn(3, 4) / 10 + true, "edge_index": [[0, 1], [1, 2]], "y": y}
         for true, y in zip(truth, noisy, strict=True)
     )
-    training = setup_for("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=12, lr=0.01).start()
+    training = started("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=12, lr=0.01)
     for epoch in range(12):
-        training.run_epoch(epoch)
-    assert training.validate()[0]["val"] > 70
+        run_epoch(training, epoch)
+    assert training.data.validations["val"].score(Member(0, training.team.members[0])) > 70
 
 
 @pytest.mark.parametrize(("term", "weight"), [("label_adversary", 5), ("environment_adversary", 20)])

@@ -1,16 +1,18 @@
 """The worked examples and the behaviour of OOD-GNN, GRACES and IDGCL."""
 
 import math
+from unittest import mock
 
 import pytest
 import torch
 import torch.nn.functional as F
 from torch_geometric import nn as pyg
 
-from helpers import assert_close, awkward_graphs, setup_for
+from helpers import assert_close, awkward_graphs, run_epoch, setup_for, started, steps
 from sugarbench.baselines import Progress, graces, idgcl, oodgnn
 from sugarbench.baselines.nn import augment, edge_graph
 from sugarbench.baselines.nn.operations import MixedLayer
+from sugarbench.benchmark.training.loop import start
 from sugarbench.datasets import GraphSet, InputError
 
 CORRELATED = torch.tensor([[1.0, 1]] * 3 + [[-1, -1]] * 3 + [[1, -1], [-1, 1]]).unsqueeze(2)
@@ -37,8 +39,8 @@ def test_the_features_of_one_dimension_may_depend_on_each_other():
 
 
 def test_the_memory_keeps_whole_batches_and_changes_the_weights():
-    plain, remembering = (setup_for("oodgnn", memory=memory, batch_size=40).start() for memory in (False, True))
-    first, second = (list(training.steps(0)) for training in (plain, remembering))
+    plain, remembering = (started("oodgnn", memory=memory, batch_size=40) for memory in (False, True))
+    first, second = (list(steps(training, 0)) for training in (plain, remembering))
     assert first[0] == second[0] and first[1] != second[1]
     assert remembering.team.members[0].past.shape == (40, 33)
 
@@ -80,10 +82,11 @@ def test_the_operations_equal_pygs_layers():
 
 
 def test_graces_has_three_rates_of_which_two_decay():
-    training = setup_for("graces", epochs=2).start()
+    training = started("graces", epochs=2)
     model = training.team.members[0]
-    next(training.steps(1))
-    rate = {id(p): group["lr"] for group in training.optimizer.param_groups for p in group["params"]}
+    with mock.patch("torch._fused_adam_") as adam:
+        next(steps(training, 1))
+    rate = {id(parameter): call.kwargs["lr"] for call in adam.call_args_list for parameter in call.args[0]}
     parts = model.network.input.weight, model.encoder.input.weight, model.prototypes
     assert [rate[id(part)] for part in parts] == pytest.approx([3.5e-4, 0.034 / 2, 3.9e-4 / 2])
     assert len(rate) == len(list(model.parameters()))
@@ -92,11 +95,11 @@ def test_graces_has_three_rates_of_which_two_decay():
 def test_a_rate_for_a_part_that_is_not_there_is_refused(monkeypatch):
     monkeypatch.setattr(graces.GRACES, "own_rates", lambda self, progress: {"encodr": 0.1})
     with pytest.raises(InputError, match="encodr"):
-        setup_for("graces").start()
+        started("graces")
 
 
 def test_gamma_rises_over_the_epochs():
-    training = setup_for("graces").start()
+    training = started("graces")
     model, batch = training.team.members[0].eval(), training.team.train.batch(range(8))
     out = model(batch)
     risks = [model.loss(out, batch, Progress(epoch, 3, 0, 1))["risk"] for epoch in range(3)]
@@ -132,14 +135,14 @@ def channels_of(training):
 def test_pretraining_ignores_the_labels_and_its_result_stays_frozen():
     training_data, shuffled = setup_for("idgcl"), setup_for("idgcl")
     shuffled.train = shuffled.train.with_fields(y=training_data.train.y[torch.randperm(len(training_data.train))])
-    training = training_data.start()
+    training = start(training_data)
     pretrained, head = channels_of(training), training.team.members[0].head[1].weight.clone()
-    training.run_epoch(0)
-    assert torch.equal(pretrained, channels_of(shuffled.start()))
+    run_epoch(training, 0)
+    assert torch.equal(pretrained, channels_of(start(shuffled)))
     assert torch.equal(pretrained, channels_of(training))
     assert not torch.equal(head, training.team.members[0].head[1].weight)
     for other in ({"pretrain_epochs": 0}, {"independence": 0}):
-        assert not torch.equal(pretrained, channels_of(setup_for("idgcl", **other).start()))
+        assert not torch.equal(pretrained, channels_of(started("idgcl", **other)))
 
 
 def view(kind):

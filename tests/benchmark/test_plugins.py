@@ -6,11 +6,11 @@ import sys
 import pandas as pd
 import pytest
 
-from helpers import ROOT, job_for, run, setup_for, smoke
+from helpers import ROOT, job_for, run, setup_for, smoke, train
 from sugarbench import baselines
 from sugarbench.benchmark import plugins
 from sugarbench.benchmark.records import store
-from sugarbench.benchmark.training.loop import Training, train
+from sugarbench.benchmark.training.training import Training
 
 EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_file())
 

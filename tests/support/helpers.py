@@ -16,8 +16,11 @@ from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.planning.overrides import make_job, parse
 from sugarbench.benchmark.planning.reading import Reading
 from sugarbench.benchmark.tools.contracts import with_fingerprints
-from sugarbench.benchmark.training.loop import TrainingData
+from sugarbench.benchmark.training import loop
+from sugarbench.benchmark.training.checkpoints import Checkpoints
+from sugarbench.benchmark.training.data import TrainingData
 from sugarbench.benchmark.training.procedures import Wanted
+from sugarbench.benchmark.training.trainer import Trained
 from sugarbench.datasets import Classification, DataRequest, Dataset, GraphSet, load_dataset
 
 ROOT = Path(__file__).parents[2]
@@ -48,11 +51,52 @@ def request_for(job, readout="model"):
     return JobRequest(job, Wanted(frozenset([Reading(readout)])))
 
 
-def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", **settings):
+def setup_for(method, data=None, device="cpu", dataset="spmotif-0.9", seed=1, **settings):
     defaults = {"epochs": 2, "members": 3} | ({"inference_steps": 50} if method.startswith("eiil") else {})
-    job = job_for(method, dataset, **defaults | settings)
+    job = job_for(method, dataset, seed, **defaults | settings)
     data = data or load_dataset(dataset).capped(96, 48)
     return TrainingData(job, with_fingerprints(data) if job.model_spec.method.inputs else data, device)
+
+
+def started(*arguments, **settings):
+    return loop.start(setup_for(*arguments, **settings))
+
+
+def steps(training, epoch):
+    """Train for that epoch, yielding each step's whole loss."""
+    engine, training.epoch = loop.engine_for([training.team]), epoch
+    training.begin_epoch()
+    engine.refresh()
+    for _ in range(training.steps_per_epoch):
+        (terms,) = loop.step([training], engine)
+        yield sum(torch.as_tensor(term).detach().sum() for part in terms for term in part.values())
+
+
+def run_epoch(training, epoch):
+    return list(steps(training, epoch))
+
+
+def train(training_data, stem=None):
+    training = loop.start(training_data, Checkpoints(stem))
+    for error in loop.run([training]).values():
+        raise error
+    return Trained.of(training.selection, training.log, training.checkpoints.seconds)
+
+
+def script_validation(monkeypatch, scores):
+    """Each epoch's scores for each member, by split. Returns the list that gets the heads' weights of each epoch."""
+    epochs, seen, end_epoch = iter(scores), [], loop.Training.end_epoch
+
+    def scripted(training, _):
+        seen.append([member.head.weight.clone() for member in training.team.members])
+        end_epoch(training, next(epochs))
+
+    monkeypatch.setattr(loop.Training, "end_epoch", scripted)
+    return seen
+
+
+def flat(model):
+    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
 
 
 def gradients(loss, parameters):

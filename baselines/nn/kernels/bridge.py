@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +21,7 @@ from torch import Tensor
 Array = NDArray[Any]
 ZERO = np.float32(0)  # a bare 0.0 would turn compiled arithmetic into float64
 ONE = np.float32(1)
+LONG_RUN = 100  # rows
 
 _numba_config: Any = numba.config
 _reference_only = ContextVar("reference_only", default=False)
@@ -81,16 +82,16 @@ def require_indices(index: Array, count: int) -> None:
 
 @dataclass(frozen=True, eq=False)
 class Segments:
-    """Consecutive runs of a tensor's rows: run s is rows ptr[s] to ptr[s + 1]. Usually a run is one pool member's."""
+    """Consecutive runs of a tensor's rows: run s is rows ptr[s] to ptr[s + 1]. Usually a run is one member's."""
 
     ptr: Tensor
     rows: int
-    even: bool = False  # whether all runs are known to be equally long
+    known_counts: tuple[int, ...] | None = None  # the rows in each run, where asking a GPU can be spared
 
     @classmethod
-    def equal(cls, like: Tensor, count: int) -> Segments:
-        """The rows of `like` in `count` runs of one length."""
-        return cls(torch.arange(count + 1, device=like.device) * (len(like) // count), len(like), even=True)
+    def whole(cls, like: Tensor) -> Segments:
+        """All rows of `like` as one run."""
+        return cls(_ends(len(like), like.device), len(like), (len(like),))
 
     @property
     def count(self) -> int:
@@ -108,20 +109,52 @@ class Segments:
         return torch.repeat_interleave(self.sizes, output_size=self.rows)
 
     @cached_property
-    def padding(self) -> tuple[int, Tensor]:
-        """The longest run, and each row's place once all runs are padded to that length."""
-        longest = self.rows // self.count if self.even else int(self.sizes.max())  # the latter waits for a GPU
-        return longest, torch.arange(self.rows, device=self.ptr.device) - self.ptr[self.index] + self.index * longest
+    def counts(self) -> tuple[int, ...]:
+        """`sizes` as plain numbers. Unless they were known, this waits for a GPU."""
+        return self.known_counts or tuple(self.sizes.tolist())
+
+    def pad(self, x: Tensor) -> Tensor:
+        """[rows, d] -> [runs, longest run, d], with zeros after the shorter runs. Equal runs need no copy."""
+        longest = max(self.counts)
+        if longest * self.count > self.rows:
+            x = x.new_zeros(self.count * longest, x.size(1)).index_copy(0, self._places, x)
+        return x.reshape(self.count, longest, x.size(1))
+
+    def unpad(self, x: Tensor) -> Tensor:
+        """The inverse of `pad`."""
+        x = x.flatten(0, 1)
+        return x.index_select(0, self._places) if len(x) > self.rows else x
 
     def sum(self, x: Tensor) -> Tensor:
         """[rows, d] -> [runs, d]"""
         if self.count == 1:
             return x.sum(0, keepdim=True)
+        if self._are_long:
+            return self.pad(x).sum(1)
         return x.new_zeros(self.count, x.size(1)).index_add(0, self.index, x)
 
     def spread(self, x: Tensor) -> Tensor:
         """[runs, d] -> something that broadcasts to [rows, d]"""
-        return x if self.count == 1 else x.index_select(0, self.index)
+        if self.count == 1:
+            return x
+        if self._are_long:
+            return self.unpad(x.unsqueeze(1).expand(-1, max(self.counts), -1))
+        return x.index_select(0, self.index)
+
+    @property
+    def _are_long(self) -> bool:
+        """On a GPU, adding many rows to one place makes them queue. Padding lets them be summed as a tree."""
+        return self.rows > LONG_RUN * self.count
+
+    @cached_property
+    def _places(self) -> Tensor:
+        shifts = torch.arange(self.count, device=self.ptr.device) * max(self.counts) - self.ptr[:-1]
+        return torch.arange(self.rows, device=self.ptr.device) + shifts.index_select(0, self.index)
+
+
+@lru_cache(maxsize=4096)
+def _ends(rows: int, device: torch.device) -> Tensor:
+    return torch.arange(2, device=device) * rows
 
 
 @dataclass(frozen=True)

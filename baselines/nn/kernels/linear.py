@@ -15,10 +15,7 @@ def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Ten
     """x·W + b with each member's own W and b, in plain PyTorch: [rows, inputs] -> [rows, outputs]."""
     if members.count == 1:
         return torch.addmm(bias, x, weight[0])
-    longest, places = members.padding
-    padded = x.new_zeros(members.count * longest, x.size(1)).index_copy(0, places, x)
-    out = torch.baddbmm(bias.unsqueeze(1), padded.view(members.count, longest, x.size(1)), weight)
-    return out.flatten(0, 1).index_select(0, places)
+    return members.unpad(torch.baddbmm(bias.unsqueeze(1), members.pad(x), weight))
 
 
 @jit

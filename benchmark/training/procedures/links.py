@@ -1,8 +1,8 @@
 """Link prediction over time: the snapshots up to t predict the links of snapshot t + 1."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from pathlib import Path
 from statistics import fmean
 from typing import Any
 
@@ -10,9 +10,9 @@ import torch
 from torch import Tensor
 
 from ....baselines import Progress
+from ....baselines.core.method import total_loss
 from ....baselines.dynamic.method import LinkMethod, LinkSettings, Pairs
 from ....baselines.dynamic.network import History
-from ....baselines.pools.teams import total_loss
 from ....datasets import Dataset, GraphSet
 from ....datasets.dynamic.series import Series, non_links
 from ...clock import clock
@@ -20,10 +20,12 @@ from ...planning.job import SINGLE, Job
 from ...planning.reading import Reading
 from ...scoring import evaluation
 from ..checkpoints import Checkpoints
-from ..loop import Trained, require_finite
+from ..loop import OnProgress
 from ..losses import LossLog
 from ..selection import Selection
-from .routine import OnProgress, Scored, Wanted
+from ..trainer import Results, Trained
+from ..training import require_finite
+from .routine import CheckpointsOf, Forecast, Scored, Wanted
 
 NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
 
@@ -74,14 +76,23 @@ def new_model(job: Job, data: Dataset, device: str) -> LinkMethod:
     return job.model_spec.entry.target(job.method_settings, data.problem).to(device)
 
 
-def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
+def train(
+    jobs: Sequence[Job], data: Dataset, device: str, checkpoints_of: CheckpointsOf, on_progress: OnProgress
+) -> Iterator[Results]:
+    """One after the other."""
+    for job in jobs:
+        yield [(job, train_one(job, data, device, checkpoints_of(job), on_progress))]
+
+
+def train_one(job: Job, data: Dataset, device: str, checkpoints: Checkpoints, on_progress: OnProgress) -> Trained:
     """One step per epoch on all training snapshots. The epoch with the best validation score is kept."""
-    checkpoints, model = Checkpoints(stem, device), new_model(job, data, device)
+    model = new_model(job, data, device)
     seen, val = (Timeline(split, data.task, device) for split in (data.train, data.val))
     settings = model.settings
     optimizer = torch.optim.Adam(model.parameters(), settings.lr, weight_decay=settings.weight_decay, fused=True)
     selection, log = Selection(data.task, [(settings.lr, settings.weight_decay)], settings.epochs), LossLog()
-    for epoch in checkpoints.epochs("main", range(settings.epochs), [model, optimizer, selection, log]):
+    parts = [model, optimizer, selection, log]
+    for epoch in range(checkpoints.restore("main", parts) or 0, settings.epochs):
         progress = Progress(epoch, settings.epochs, epoch, settings.epochs)
         if out_of_patience(settings, epoch, selection.histories[0].get("epoch", 0)):
             selection.keep(0, model, "last")
@@ -99,6 +110,7 @@ def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: P
             model.after_step(progress)
         require_finite(log.end_epoch(epoch), [model], epoch)
         selection.note(epoch, 0, model, {"val": val.score(val.logits(model))})
+        checkpoints.offer("main", epoch + 1, parts)
         on_progress((epoch + 1) / settings.epochs)
     return Trained.of(selection, log, checkpoints.seconds)
 
@@ -133,14 +145,9 @@ def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted
     return scored
 
 
-def forecast(job: Job, data: Dataset, device: str) -> float:
+def forecast(jobs: Sequence[Job], data: Dataset, device: str, wanted: Wanted) -> Forecast:
     """As if it never stopped early."""
-    ends: list[float] = []
-    train(
-        replace(job, settings=job.settings | {"epochs": 2}),
-        data,
-        device,
-        lambda _: ends.append(time.perf_counter()),
-        None,
-    )
-    return (ends[1] - ends[0]) * job.settings["epochs"] if len(ends) > 1 else 0.0
+    job, ends = jobs[0], list[float]()
+    short = replace(job, settings=job.settings | {"epochs": 2})
+    train_one(short, data, device, Checkpoints(None, device), lambda _: ends.append(time.perf_counter()))
+    return Forecast((ends[1] - ends[0]) * job.settings["epochs"] if len(ends) > 1 else 0.0)

@@ -1,8 +1,7 @@
 """What the module of each procedure has."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any, Protocol
 
 from torch import Tensor
@@ -10,9 +9,11 @@ from torch import Tensor
 from ....datasets import Dataset
 from ...planning.job import Job
 from ...planning.reading import Reading
-from ..loop import Trained
+from ..checkpoints import Checkpoints
+from ..loop import OnProgress
+from ..trainer import Results, Trained
 
-OnProgress = Callable[[float], None]  # takes the share of the job that is done
+CheckpointsOf = Callable[[Job], Checkpoints]
 
 
 @dataclass(frozen=True)
@@ -36,14 +37,24 @@ class Scored:
     traits_by_base: dict[str, dict[str, float]] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
+class Forecast:
+    """About how long one job of a bundle takes, and whether the bundle runs as a stack."""
+
+    seconds: float
+    stacks: bool = False
+
+
 class Routine(Protocol):
     """The code that carries out a procedure: a module with these three functions."""
 
-    def train(self, job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
-        """With a `stem`, it saves checkpoints under that name and resumes from them."""
+    def train(
+        self, jobs: Sequence[Job], data: Dataset, device: str, checkpoints_of: CheckpointsOf, on_progress: OnProgress
+    ) -> Iterator[Results]:
+        """The jobs' weights or errors, as they end. Each resumes from its checkpoints."""
 
     def score(self, job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:
         """Score trained weights. Only this may touch a test split."""
 
-    def forecast(self, job: Job, data: Dataset, device: str) -> float:
-        """About how many seconds `train` takes, from a few timed steps."""
+    def forecast(self, jobs: Sequence[Job], data: Dataset, device: str, wanted: Wanted) -> Forecast:
+        """From a few timed steps."""

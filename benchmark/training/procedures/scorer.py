@@ -17,7 +17,7 @@ from ...planning.reading import CHOOSING_SPLIT, Reading, Rule
 from ...scoring.cutoffs import best_cutoff, confusion
 from ...scoring.evaluation import EvaluationSet
 from ...scoring.subgraphs import TrueSubgraphs
-from ..loop import TrainingData
+from ..data import TrainingData
 from ..selection import Weights, weights_of
 from .routine import Scored
 

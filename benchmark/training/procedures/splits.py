@@ -1,25 +1,25 @@
 """The usual procedure: train on one split, choose by a second, and score on the others."""
 
-import time
-from dataclasses import replace
-from itertools import chain
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 
 from ....datasets import Dataset
-from ...clock import wait_for
+from ....datasets.core.dataset import ID_VAL
 from ...planning.job import MEAN_MEMBER, SINGLE, Job
-from .. import loop
-from ..loop import Trained, TrainingData
-from .routine import OnProgress, Scored, Wanted
+from ...planning.measures import TRAINING_SAMPLE
+from ..data import TrainingData
+from ..loop import OnProgress
+from ..selection import weights_of
+from ..trainer import Results, Trained, Trainer
+from .routine import CheckpointsOf, Forecast, Scored, Wanted
 from .scorer import Scorer, Splits
-
-SAMPLE_BATCHES, SAMPLE_VALIDATION = 12, 128
-ENOUGH_SECONDS = 1.0
+from .timing import SAMPLE_GRAPHS, forecast_training, timed
 
 
-def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
+def train(
+    jobs: Sequence[Job], data: Dataset, device: str, checkpoints_of: CheckpointsOf, on_progress: OnProgress
+) -> Iterator[Results]:
     """Train on the training split, and keep each member's weights for every selection rule."""
-    return loop.train(TrainingData(job, data, device), on_progress, stem)
+    return Trainer(data, device, checkpoints_of, on_progress).train(jobs)
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:
@@ -39,23 +39,24 @@ def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted
     return scored
 
 
-def forecast(job: Job, data: Dataset, device: str) -> float:
-    """Helper models and read-outs, about a tenth, are left out."""
-    size = job.settings["batch_size"]
-    sample = data.capped(SAMPLE_BATCHES * size, SAMPLE_VALIDATION)
-    started = TrainingData(replace(job, settings=job.settings | {"epochs": 2}), sample, device).start()
-    if not started.has_parameters:
-        return 0.0
-    started.validate()  # the first pass and the first step compile or load the kernels
-    steps = chain(started.steps(0), started.steps(1))
-    next(steps)
-    began, count = time.perf_counter(), 0
-    for _ in steps:
-        wait_for(device)
-        count += 1
-        if (stepping := time.perf_counter() - began) > ENOUGH_SECONDS:
-            break
-    started.validate()
-    validating = time.perf_counter() - began - stepping
-    epoch = stepping / count * max(len(data.train) / size, 1) + validating * len(data.val) / len(sample.val)
-    return epoch * job.settings["epochs"]
+def forecast(jobs: Sequence[Job], data: Dataset, device: str, wanted: Wanted) -> Forecast:
+    """Training, and the read-outs of untrained members, which cost about as much as those of trained ones."""
+    training, job, sample = forecast_training(jobs, data, device), jobs[0], data.capped(SAMPLE_GRAPHS, SAMPLE_GRAPHS)
+    model = TrainingData(job, sample, device).new_model()
+    if not any(True for _ in model.parameters()):
+        return training
+    weights = [weights_of(model)] * job.members
+    untrained = Trained(
+        weights, [], 0, {"id": weights, "last": weights} if ID_VAL in data.splits else {"last": weights}
+    )
+    seconds = timed(lambda: score(job, sample, device, untrained, wanted), device)
+    return Forecast(
+        training.seconds + seconds * _nodes_scored(data, wanted) / _nodes_scored(sample, wanted), training.stacks
+    )
+
+
+def _nodes_scored(data: Dataset, wanted: Wanted) -> int:
+    splits = [data.sample(data.train, TRAINING_SAMPLE), *data.validations.values()]
+    return sum(
+        int(graphs.node_counts.sum()) for graphs in [*splits, *(data.tests.values() if wanted.with_test else ())]
+    )

@@ -1,6 +1,6 @@
 """The procedure of You et al. 2020: pretrain on all graphs without labels, then cross-validate an SVM on them."""
 
-from pathlib import Path
+from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
@@ -11,24 +11,31 @@ from ....datasets import Dataset
 from ...clock import clock
 from ...planning.job import SINGLE, Job
 from ...scoring.evaluation import require_finite
-from ..checkpoints import Checkpoints
-from ..loop import Trained, TrainingData
+from ..data import TrainingData
+from ..loop import OnProgress, start
 from ..selection import weights_of
-from .routine import OnProgress, Scored, Wanted
-from .splits import forecast
-
-__all__ = ["forecast", "score", "train"]
+from ..trainer import Results, Trained
+from .routine import CheckpointsOf, Forecast, Scored, Wanted
+from .timing import forecast_training
 
 FOLDS, INNER_FOLDS = 10, 5
 PENALTIES = [10.0**power for power in range(-3, 4)]
 
 
-def train(job: Job, data: Dataset, device: str, on_progress: OnProgress, stem: Path | None) -> Trained:
+def train(
+    jobs: Sequence[Job], data: Dataset, device: str, checkpoints_of: CheckpointsOf, on_progress: OnProgress
+) -> Iterator[Results]:
     """Only the method's `prepare` runs, and every label that it sees is 0."""
-    training_data, checkpoints = TrainingData(job, data, device), Checkpoints(stem, device)
-    training_data.train = training_data.train.with_fields(y=torch.zeros_like(training_data.train.y))
-    (model,) = training_data.start(checkpoints).team.members
-    return Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds)
+    for job in jobs:
+        training_data, checkpoints = TrainingData(job, data, device), checkpoints_of(job)
+        training_data.train = training_data.train.with_fields(y=torch.zeros_like(training_data.train.y))
+        (model,) = start(training_data, checkpoints).team.members
+        yield [(job, Trained([weights_of(model)], [{"curve": []}], checkpoints.seconds))]
+
+
+def forecast(jobs: Sequence[Job], data: Dataset, device: str, wanted: Wanted) -> Forecast:
+    """The SVM is left out."""
+    return forecast_training(jobs, data, device, with_epochs=False)
 
 
 def score(job: Job, data: Dataset, device: str, trained: Trained, wanted: Wanted) -> Scored:

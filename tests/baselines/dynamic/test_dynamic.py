@@ -10,13 +10,14 @@ import torch.nn.functional as F
 from helpers import assert_close, gradients, job_for
 from sugarbench.baselines import Progress
 from sugarbench.baselines.core import registry
+from sugarbench.baselines.core.method import total_loss
 from sugarbench.baselines.dynamic.dida import intervened_risks, intervention
 from sugarbench.baselines.dynamic.method import LinkSettings
 from sugarbench.baselines.dynamic.network import AttentionLayer, History
 from sugarbench.baselines.nn import reference_kernels
-from sugarbench.baselines.pools.teams import total_loss
 from sugarbench.benchmark.training import checkpoints
-from sugarbench.benchmark.training.procedures import links
+from sugarbench.benchmark.training.checkpoints import Checkpoints
+from sugarbench.benchmark.training.procedures import Wanted, links
 from sugarbench.datasets import Dataset
 from sugarbench.datasets.core.tasks import LinkPrediction
 from sugarbench.datasets.dynamic.series import Series, distinct_links
@@ -131,7 +132,7 @@ def test_cuda_agrees_with_the_cpu():
 
 
 def train(name, data=None, report=lambda share: None, stem=None, **settings):
-    return links.train(job(name, **{"epochs": 6} | settings), data or small(), "cpu", report, stem)
+    return links.train_one(job(name, **{"epochs": 6} | settings), data or small(), "cpu", Checkpoints(stem), report)
 
 
 def test_the_rivals_differ_and_none_sees_the_test_split():
@@ -144,7 +145,9 @@ def test_the_best_epoch_is_scored_and_patience_runs_out():
     trained = train("dynamic-erm", epochs=200, least_epochs=10, patience=3)
     (history,) = trained.members
     assert len(history["curve"]) == max(10, history["epoch"] + 3)
-    assert links.score(job("dynamic-erm"), small(), "cpu", trained).readouts["model"]["val"] == max(history["curve"])
+    assert links.score(job("dynamic-erm"), small(), "cpu", trained, Wanted(frozenset())).readouts["model"][
+        "val"
+    ] == max(history["curve"])
     assert not links.out_of_patience(replace(LinkSettings(), least_epochs=200), done=199, best=1)
 
 
@@ -158,5 +161,5 @@ def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
         train("dynamic-groupdro", report=stop, stem=tmp_path / "job")
     shares = []
     resumed, whole = train("dynamic-groupdro", report=shares.append, stem=tmp_path / "job"), train("dynamic-groupdro")
-    assert len(shares) == 3 and resumed.members == whole.members
+    assert len(shares) == 2 and resumed.members == whole.members
     torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)

@@ -11,7 +11,7 @@ import torch
 
 from helpers import ROOT, assert_close, awkward_graphs
 from sugarbench.baselines.nn import edge_graph, kernels, reference_kernels
-from sugarbench.baselines.nn.graphs import member_edges, member_nodes
+from sugarbench.baselines.nn.kernels import Segments
 from sugarbench.baselines.nn.kernels.matmul import add_product
 
 SEEDS = range(12)
@@ -34,7 +34,7 @@ class Inputs:
         if seed == 8:  # a batch of one graph without any edge
             graphs = next(each for each in (awkward_graphs(s, 1) for s in range(99)) if not each.edge_counts.sum())
         self.batch = graphs.batch(range(len(graphs)))
-        self.nodes = member_nodes(self.batch, self.members)
+        self.nodes = Segments(self.batch.ptr[:: len(graphs) // self.members].contiguous(), self.batch.num_nodes)
         edges = self.batch.num_edges
         self.x = leaf(self.batch.num_nodes, self.width)
         self.e = leaf(edges, self.width) if seed % 2 and edges else torch.empty(0, 0)
@@ -71,7 +71,8 @@ def gcn_stack(i):
 def edge_mlp(i):
     d = i.width
     weights = i.per_member(2 * d, 4 * d), i.per_member(4 * d), i.per_member(4 * d, 1), i.per_member(1)
-    return kernels.edge_mlp, [i.x, *weights, i.batch.edge_index, i.nodes, member_edges(i.batch, i.nodes)]
+    edges = Segments(torch.searchsorted(i.batch.edge_index[0].contiguous(), i.nodes.ptr), i.batch.num_edges)
+    return kernels.edge_mlp, [i.x, *weights, i.batch.edge_index, i.nodes, edges]
 
 
 def pair_dots(i):
@@ -186,3 +187,11 @@ def test_a_process_that_compiles_rounds_as_one_that_loads(tmp_path):
     environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
     cold, warm = (subprocess.check_output([sys.executable, "-c", FINGERPRINT], env=environment) for _ in range(2))
     assert list(tmp_path.rglob("*.nbc")) and hash(cold) == hash(warm)
+
+
+@pytest.mark.parametrize("counts", [(150, 0, 420), (200, 200), (3, 1)])
+def test_long_runs_are_summed_and_spread_as_short_ones_are(counts):
+    runs, x = Segments(torch.tensor([0, *counts]).cumsum(0), sum(counts)), torch.randn(sum(counts), 3)
+    sums = torch.stack([part.sum(0) for part in x.split(counts)])
+    assert_close(runs.sum(x), sums)
+    assert torch.equal(runs.spread(sums), sums.repeat_interleave(torch.tensor(counts), 0))

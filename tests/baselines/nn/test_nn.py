@@ -4,9 +4,14 @@ import pytest
 import torch
 from torch_geometric.data import Batch, Data
 
-from helpers import assert_close, awkward_data, gradients, setup_for
+from helpers import (
+    assert_close,
+    awkward_data,
+    gradients,
+    setup_for,
+)
+from sugarbench.baselines.core.method import total_loss
 from sugarbench.baselines.nn import BatchNorm, Dropout, NormalisedScorer, reverse_edges, subgraph, top_r
-from sugarbench.baselines.pools.teams import total_loss
 from sugarbench.benchmark.tools.contracts import LATE
 from sugarbench.benchmark.tools.plain_loop import PLAIN
 from sugarbench.datasets import load_dataset

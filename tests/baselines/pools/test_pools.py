@@ -1,76 +1,31 @@
-import copy
-from collections import Counter
 from itertools import combinations
-from unittest import mock
 
 import numpy as np
 import pytest
 import torch
-from torch.utils._python_dispatch import TorchDispatchMode
 
-from helpers import assert_close, awkward_data, awkward_graphs, gradients, job_for, setup_for
-from sugarbench.baselines.nn import reference_kernels, reverse_edges, subgraph, top_r
+from helpers import (
+    assert_close,
+    awkward_graphs,
+    flat,
+    gradients,
+    job_for,
+    run_epoch,
+    setup_for,
+    started,
+    train,
+)
+from sugarbench.baselines.core.method import total_loss
+from sugarbench.baselines.nn import reverse_edges, subgraph, top_r
 from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, TrainedPool, Vote, greedy
 from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
 from sugarbench.baselines.pools.sampler import sample_edges
 from sugarbench.baselines.pools.sugar import similarity, unit_range
 from sugarbench.baselines.pools.sugar_released import FlippedAggregate
-from sugarbench.baselines.pools.teams import StackedTeam, Team, total_loss
 from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.tools.contracts import LATE
-from sugarbench.benchmark.training.loop import train
-from sugarbench.benchmark.training.optimizer import make_optimizer
+from sugarbench.benchmark.training.team import Step, losses_of
 from sugarbench.datasets import Classification, InputError, load_dataset
-
-
-def flat(model):
-    return torch.cat([parameter.detach().flatten() for parameter in model.parameters()])
-
-
-def both_teams(training_data):
-    """A loop team and a stacked one, with the same three different members and the same sampler draws."""
-    members = [training_data.new_model() for _ in range(3)]
-    for parameter in (parameter for member in members for parameter in member.parameters()):
-        parameter.data += 0.05 * torch.randn_like(parameter)
-    teams = []
-    for kind in (Team, StackedTeam):
-        torch.manual_seed(1)
-        teams.append(kind(copy.deepcopy(members), training_data.train, training_data.new_pool()))
-    return teams
-
-
-def batch_ids(team):
-    return np.tile(np.arange(8), (3, 1)) if team.pool.shares_batches else np.arange(24).reshape(3, 8)
-
-
-@pytest.mark.parametrize("name", ["erm+ens", "ciga+ens", "sugar"])
-@pytest.mark.parametrize(
-    ("layer", "pooling", "edge_features"), [("gcn", "mean", 0), ("gcn", "max", 2), ("gin", "sum", 2)]
-)
-def test_a_stacked_pool_matches_the_loop_pool(name, layer, pooling, edge_features):
-    data = awkward_data(edge_features=edge_features) if edge_features else None
-    loop, stacked = both_teams(setup_for(name, data, layer=layer, pooling=pooling))
-    expected, loss = (total_loss(team.losses(batch_ids(team), LATE)) for team in (loop, stacked))
-    assert_close(loss, expected)
-    loss.backward()
-    for m, member in enumerate(loop.members):
-        found = torch.cat([parameter.grad[m].flatten() for parameter in stacked.models[0].parameters()])
-        assert_close(found, gradients(expected, member.parameters()), 1e-3)
-        for ours, theirs in zip(stacked.members[m].buffers(), member.buffers(), strict=True):
-            assert_close(ours, theirs)
-
-
-def test_stacked_members_move_at_their_own_rates():
-    teams = both_teams(setup_for("erm+ens"))
-    for team in teams:
-        optimizer = make_optimizer(team, [(6e-4, 1e-1), (1e-3, 1e-6), (3e-3, 1e-2)])
-        for step in range(3):
-            for model in team.models:
-                for parameter in model.parameters():
-                    parameter.grad = (0.01 * step - 0.1 * parameter.detach()).sin()
-            optimizer.step()
-    for looped, stacked in zip(teams[0].members, teams[1].members, strict=True):
-        torch.testing.assert_close(flat(stacked), flat(looped), rtol=0, atol=2e-6)
 
 
 @pytest.mark.parametrize(
@@ -91,13 +46,13 @@ def test_stacked_members_move_at_their_own_rates():
     ],
 )
 def test_members_start_alike_and_differ_after_one_epoch(name, settings):
-    training = setup_for(name, **settings).start()
+    training = started(name, **settings)
     pairs = list(combinations(training.team.members, 2))
     noisy = settings in ({"sampler": "none"}, {"rho": 1})
     for first, second in pairs:
         assert torch.equal(flat(first), flat(second)) != noisy
         assert (flat(first) - flat(second)).std() < 0.02 * flat(first).std()
-    training.run_epoch(0)
+    run_epoch(training, 0)
     assert not any(torch.allclose(flat(first), flat(second), atol=1e-4) for first, second in pairs)
 
 
@@ -121,10 +76,9 @@ def test_the_sampler_drops_both_directions_together():
 
 
 def test_a_dropped_edge_is_absent_and_its_nodes_stay():
-    team = setup_for("sugar").start().team
-    whole = team.thinned.batch(range(4))
-    thinned = team.batch(np.arange(4), whole.edge_kept[:, 0].nonzero().flatten())
-    assert torch.equal(thinned.edge_index, whole.edge_index[:, whole.edge_kept[:, 0]])
+    team = started("sugar").team
+    whole, thinned = team.train.batch(range(4)), team.batch(0, np.arange(4))
+    assert torch.equal(thinned.edge_index, whole.edge_index[:, team.kept[0, : whole.num_edges]])
     assert torch.equal(thinned.x, whole.x)
     assert [graph.num_edges for graph in thinned.to_data_list()] == (team.train.edge_counts[:4] * 95 // 100).tolist()
 
@@ -149,8 +103,9 @@ def test_diversity_keeps_its_meaning_in_a_small_pool():
 def test_diversity_changes_the_gradient():
     found = []
     for beta in (0, 1):
-        team = setup_for("sugar", beta=beta).start().team
-        found.append(gradients(total_loss(team.losses(batch_ids(team), LATE)), team.models[0].scorer.parameters()))
+        team = started("sugar", beta=beta).team
+        terms = losses_of(team, Step(np.tile(np.arange(8), (3, 1)), LATE))
+        found.append(gradients(sum(total_loss(each) for each in terms if each), team.members[0].scorer.parameters()))
     assert not torch.allclose(*found, atol=1e-3)
 
 
@@ -229,34 +184,10 @@ def test_greedy_accepts_ties_and_rejects_what_lowers_the_score():
     assert [member.index for member in greedy(pool, Vote).members] == [1, 0, 3]
 
 
-class Calls(TorchDispatchMode):
-    def __init__(self):
-        super().__init__()
-        self.counts = Counter()
-
-    def __torch_dispatch__(self, function, types, args=(), kwargs=None):
-        self.counts[function.overloadpacket.__name__] += 1
-        return function(*args, **kwargs or {})
-
-
-def gpu_path(name, members):
-    """The operations of one step, and how many of them would wait for a GPU."""
-    team = setup_for(name, members=members).start().team
-    with reference_kernels(), Calls() as calls:
-        total_loss(team.losses(np.tile(np.arange(8), (len(team.members), 1)), LATE)).backward()
-    waits = ("nonzero", "masked_select", "_local_scalar_dense", "_unique2", "bincount")
-    return calls.counts.total(), sum(calls.counts[name] for name in waits)
-
-
-@pytest.mark.parametrize(("name", "waits"), [("erm", 0), ("ciga", 2), ("erm+ens", 1), ("ciga+ens", 6), ("sugar", 7)])
-def test_on_the_gpu_path_members_share_their_operations_and_seldom_wait(name, waits):
-    assert gpu_path(name, 3) == gpu_path(name, 9) == (mock.ANY, waits)
-
-
 def test_shared_epochs_train_one_model_that_the_members_start_from():
-    started = setup_for("erm+ens", epochs=3, shared_epochs=2).start()
-    fresh = started.training_data.new_model().head.weight
-    first, second, _ = (member.head.weight for member in started.team.members)
+    training = started("erm+ens", epochs=3, shared_epochs=2)
+    fresh = training.data.new_model().head.weight
+    first, second, _ = (member.head.weight for member in training.team.members)
     assert torch.equal(first, second)
     assert not torch.equal(first, fresh)
 
@@ -281,7 +212,7 @@ def test_the_released_sampler_has_the_same_draws_in_every_run():
 
 
 def test_the_released_aggregate_merges_flipped_scores():
-    training = setup_for("sugar-released").start()
+    training = started("sugar-released")
     member, batch = Member(0, training.team.members[0]), training.team.train.batch(range(4))
     scores, merged = member(batch).edge_scores, FlippedAggregate((member,), "mean")(batch).edge_scores
     is_top = top_r(batch, scores, 0.25)

@@ -1,17 +1,29 @@
 import json
+import tarfile
+import time
 from dataclasses import replace
 
 import pandas as pd
 import pytest
 import torch
 
-from helpers import job_for, request_for, run, setup_for, smoke
+from helpers import (
+    job_for,
+    request_for,
+    run,
+    script_validation,
+    setup_for,
+    smoke,
+    train,
+)
 from molecules import sheet
 from sugarbench.baselines import register_readout
 from sugarbench.baselines.pools import Member, Vote
 from sugarbench.benchmark.execution import scheduler
 from sugarbench.benchmark.planning import job as job_module
-from sugarbench.benchmark.training.loop import DivergedError, Training, train
+from sugarbench.benchmark.records.sharing import find_reusable
+from sugarbench.benchmark.scoring.evaluation import DivergedError
+from sugarbench.benchmark.training.training import Training
 from sugarbench.datasets import load_dataset
 
 FAULTY = """
@@ -29,6 +41,7 @@ class Dies(ERM):
     def loss(self, out, batch, progress):
         os._exit(9)
 """
+FATAL_AT_ONE_RATE = "return os._exit(9) if self.settings.lr > 0.1 else super().loss(out, batch, progress)"
 
 
 def records(out):
@@ -36,13 +49,13 @@ def records(out):
 
 
 def forbid_training(monkeypatch):
-    monkeypatch.setattr("sugarbench.benchmark.training.loop.train", lambda *_: pytest.fail("trained again"))
+    monkeypatch.setattr("sugarbench.benchmark.training.trainer.start", lambda *_: pytest.fail("trained again"))
 
 
 def test_workers_change_no_result_and_failures_stop_nothing(tmp_path, scratch_registry):
     (tmp_path / "faulty.py").write_text(FAULTY)
     rows = ["--methods", "erm", "gsat", "diwa-erm", "sugar-ens"]
-    assert smoke(tmp_path / "alone", *rows).code == 0
+    assert smoke(tmp_path / "alone", *rows, "--stack", 1).code == 0
     both = smoke(
         tmp_path / "both", *rows, "raises", "dies", "--plugin", tmp_path / "faulty.py", "--workers", 2, "--seeds", 1
     )
@@ -111,13 +124,7 @@ def test_export_and_reuse(tmp_path, monkeypatch):
 
 
 def test_each_member_keeps_its_earliest_best_epoch(monkeypatch):
-    curves, seen = iter([[50, 10], [70, 10], [70, 5]]), []
-
-    def validate(training):
-        seen.append([member.head.weight.clone() for member in training.team.members])
-        return [{"val": score} for score in next(curves)]
-
-    monkeypatch.setattr(Training, "validate", validate)
+    seen = script_validation(monkeypatch, [[{"val": a}, {"val": b}] for a, b in [(50, 10), (70, 10), (70, 5)]])
     trained = train(setup_for("erm+ens", epochs=3, members=2))
     assert [member["epoch"] for member in trained.members] == [2, 1]
     assert torch.equal(trained.weights[0]["head.weight"], seen[1][0])
@@ -156,8 +163,8 @@ def test_keys_cover_what_changes_the_result_and_nothing_else(monkeypatch):
 
 def test_jobs_go_seed_by_seed_and_longest_first():
     jobs = [replace(job_for(name), seed=seed) for name in ("erm", "sugar") for seed in (2, 1)]
-    ordered = scheduler._in_turn([request_for(job) for job in jobs], {job.key: job.members for job in jobs})
-    assert [(o.job.seed, o.job.model_spec.name) for o in ordered] == [
+    ordered = scheduler._in_turn([(request_for(job),) for job in jobs], {job.key: job.members for job in jobs})
+    assert [(each.job.seed, each.job.model_spec.name) for (each,) in ordered] == [
         (1, "sugar"),
         (1, "erm"),
         (2, "sugar"),
@@ -171,3 +178,51 @@ def test_a_dry_run_estimates_and_writes_nothing(tmp_path):
     assert "4 of 4 jobs to train (6 models)" in finished.out
     assert "Measured on this machine" in finished.out
     assert not (tmp_path / "out").exists()
+
+
+def test_an_archive_carries_the_records(tmp_path, monkeypatch):
+    smoke(tmp_path / "first", "--methods", "erm")
+    archive = tmp_path / "my records.tar.gz"
+    assert run("export", archive, "--out", tmp_path / "first").code == 0
+    forbid_training(monkeypatch)
+    assert "2 of 2 runs are reused" in smoke(tmp_path / "second", "--methods", "erm", "--reuse", archive).out
+    assert run("export", tmp_path / "again", "--out", archive).code == 0
+    assert records(tmp_path / "again") == records(tmp_path / "first")
+    assert len(list((tmp_path / "again").rglob("*.npz"))) == 2
+
+    archive.write_bytes(archive.read_bytes()[:-300])
+    assert "is cut short" in smoke(tmp_path / "third", "--reuse", archive).err
+    assert "which sugarbench did not write" in run("export", archive, "--out", tmp_path / "first").err
+
+
+def test_an_archive_puts_nothing_outside_its_folder(tmp_path):
+    (tmp_path / "note.json").write_text("{}")
+    with tarfile.open(tmp_path / "odd.tar.gz", "w:gz") as archive:
+        for name in ("records/../../escaped.json", "records/../escaped.json", "records/a/b.pt", "records/a/b.json"):
+            archive.add(tmp_path / "note.json", name)
+    folder = find_reusable(str(tmp_path / "odd.tar.gz"))
+    assert [path.relative_to(folder).as_posix() for path in folder.rglob("*.*")] == ["records/a/b.json"]
+    assert not list(folder.parent.rglob("escaped.json"))
+
+
+def test_a_time_limit_stops_cleanly_and_the_same_command_carries_on(tmp_path, monkeypatch):
+    """The clock here is the number of epochs that have begun."""
+    begun, begin_epoch = [], Training.begin_epoch
+    monkeypatch.setattr(Training, "begin_epoch", lambda self: begun.append(self.epoch) or begin_epoch(self))
+    monkeypatch.setattr(time, "time", lambda: 1e9 + 20 * len(begun))
+    options = ["--methods", "erm", "--seeds", 1, "--set", "epochs=5", "--time-limit", 1]
+    stopped = smoke(tmp_path, *options)
+    assert stopped.code == 1
+    assert "The time limit is reached" in stopped.err
+    assert not list(tmp_path.rglob("*.failed.log"))
+    assert smoke(tmp_path, *options).code == 0
+    assert begun == [0, 1, 2, 3, 4]
+
+
+def test_a_worker_that_dies_with_a_stack_costs_only_the_job_at_fault(tmp_path, scratch_registry):
+    (tmp_path / "faulty.py").write_text(FAULTY.replace("os._exit(9)", FATAL_AT_ONE_RATE))
+    (tmp_path / "two.toml").write_text('rows = ["dies", { method = "dies", settings = { lr = 0.5 } }]')
+    options = ["--plugin", tmp_path / "faulty.py", "--methods", "dies", "--workers", 1, "--seeds", 1]
+    finished = smoke(tmp_path / "out", *options, table=tmp_path / "two.toml")
+    assert finished.err.count("Failed: ") == 1
+    assert [record["settings"][0]["lr"] for record in records(tmp_path / "out").values()] == [1e-3]

@@ -13,14 +13,22 @@ from pathlib import Path
 import pytest
 import torch
 
-from helpers import ROOT, job_for, request_for, setup_for, smoke
+from helpers import (
+    ROOT,
+    job_for,
+    request_for,
+    setup_for,
+    smoke,
+    train,
+)
 from sugarbench.baselines.core import registry
 from sugarbench.benchmark.execution.hardware import cpu_model
-from sugarbench.benchmark.execution.one_job import Context, run_job
+from sugarbench.benchmark.execution.one_job import Context, run_jobs
 from sugarbench.benchmark.execution.workers import Workers
 from sugarbench.benchmark.records.store import Store
 from sugarbench.benchmark.training import checkpoints
-from sugarbench.benchmark.training.loop import Training, train
+from sugarbench.benchmark.training.loop import start
+from sugarbench.benchmark.training.training import Training
 from sugarbench.datasets import InputError
 
 PAUSING = """
@@ -89,15 +97,15 @@ def test_a_killed_run_resumes_to_the_unbroken_runs_scores(tmp_path, monkeypatch,
 def test_all_state_survives_a_break_after_every_epoch(tmp_path, monkeypatch, name):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     settings = {"epochs": 5, "dropout": 0.1}
-    whole, run_epoch, attempts = train(setup_for(name, **settings)), Training.run_epoch, []
+    whole, begin_epoch, attempts = train(setup_for(name, **settings)), Training.begin_epoch, []
 
-    def once_per_attempt(training, epoch):
+    def once_per_attempt(training):
         if attempts[-1]:
             raise KeyboardInterrupt
         attempts[-1] = True
-        run_epoch(training, epoch)
+        begin_epoch(training)
 
-    monkeypatch.setattr(Training, "run_epoch", once_per_attempt)
+    monkeypatch.setattr(Training, "begin_epoch", once_per_attempt)
     resumed = None
     while resumed is None and len(attempts) < 9:
         attempts.append(False)
@@ -107,22 +115,20 @@ def test_all_state_survives_a_break_after_every_epoch(tmp_path, monkeypatch, nam
             continue
     assert len(attempts) >= 5
     assert resumed.members == whole.members
-    final = torch.load(tmp_path / "job.main.checkpoint")["state"]["parts"][0]
-    monkeypatch.setattr(Training, "run_epoch", run_epoch)
+    final = torch.load(tmp_path / "job.main-2.checkpoint")["parts"][0]
+    monkeypatch.setattr(Training, "begin_epoch", begin_epoch)
     train(setup_for(name, **settings), stem=tmp_path / "unbroken")
-    torch.testing.assert_close(
-        final, torch.load(tmp_path / "unbroken.main.checkpoint")["state"]["parts"][0], rtol=0, atol=0
-    )
+    torch.testing.assert_close(final, torch.load(tmp_path / "unbroken.main-2.checkpoint")["parts"][0], rtol=0, atol=0)
 
 
 def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     calls = []
     monkeypatch.setattr(
-        "sugarbench.benchmark.training.loop.train", lambda *arguments: calls.append(None) or train(*arguments)
+        "sugarbench.benchmark.training.trainer.start", lambda *given: calls.append(None) or start(*given)
     )
     order = request_for(job_for("erm", epochs=1, max_train=96, max_eval=48))
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: run_job(order, Context(Store(tmp_path)), lambda share: None), range(2)))
+        list(pool.map(lambda _: run_jobs((order,), Context(Store(tmp_path)), lambda share: None), range(2)))
     assert len(calls) == 1
     assert order.is_done(Store(tmp_path))
 
@@ -132,7 +138,7 @@ def test_a_worker_notices_a_method_edited_since_the_run_began(tmp_path, monkeypa
     assert job.key
     monkeypatch.setitem(registry._ENTRIES, "erm", replace(registry.find("erm", "method"), code={Path("erm.py"): "0"}))
     with pytest.raises(InputError, match="changed during the run"):
-        run_job(request_for(job), Context(Store(tmp_path)), print)
+        run_jobs((request_for(job),), Context(Store(tmp_path)), print)
 
 
 def test_a_full_disk_loses_nothing_finished(tmp_path, monkeypatch):

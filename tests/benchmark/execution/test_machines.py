@@ -12,7 +12,7 @@ import torch
 
 from helpers import ROOT, job_for, request_for, smoke
 from sugarbench.benchmark.execution import scheduler, slurm
-from sugarbench.benchmark.execution.one_job import Context, run_job
+from sugarbench.benchmark.execution.one_job import Context, run_jobs
 from sugarbench.benchmark.execution.workers import Workers, attempt
 from sugarbench.benchmark.records.store import Store
 from sugarbench.datasets.text import vectors
@@ -79,9 +79,9 @@ def submit(tmp_path, monkeypatch):
         """Stop with Ctrl-C after one look at the queue, in which no job may seem to have ended."""
         pauses = mock.Mock(side_effect=[None, KeyboardInterrupt])
         monkeypatch.setattr(slurm, "time", SimpleNamespace(sleep=pauses, monotonic=lambda: 0))
-        orders = [request_for(job_for("erm", seed=seed)) for seed in range(jobs)]
+        orders = [(request_for(job_for("erm", seed=seed)),) for seed in range(jobs)]
         with pytest.raises(KeyboardInterrupt):
-            next(slurm.Cluster({"clusters": "far"}, Context(Store(tmp_path / "out"))).map(run_job, orders, print))
+            next(slurm.Cluster({"clusters": "far"}, Context(Store(tmp_path / "out"))).map(run_jobs, orders, print))
         return len((tmp_path / "calls").read_text())
 
     return submit_jobs

@@ -152,7 +152,7 @@ def test_an_edit_of_a_built_in_method_changes_its_key_alone(tmp_path):
     for folder in ("baselines", "benchmark", "datasets"):
         shutil.copytree(ROOT / folder, tmp_path / "sugarbench" / folder)
     edit(tmp_path / "sugarbench/baselines/ciga.py", "self.settings.alpha *", "2 * self.settings.alpha *")
-    edit(tmp_path / "sugarbench/baselines/erm.py", "    stackable = True", "    # A remark.\n    stackable = True")
+    edit(tmp_path / "sugarbench/baselines/erm.py", "    def forward", "    # A remark.\n    def forward")
     names = ["erm", "vrex", "ciga", "sugar"]
     script = "import helpers, sugarbench.benchmark.plugins as p; p.load(); "
     script += f"print(*(helpers.job_for(name).key for name in {names}))"

@@ -5,24 +5,18 @@ import pandas as pd
 import pytest
 import torch
 
-from helpers import run, setup_for, smoke
+from helpers import run, script_validation, setup_for, smoke, train
 from molecules import sheet
 from sugarbench.benchmark.api import load_model, load_records, run_table
-from sugarbench.benchmark.training.loop import Training, train
+from sugarbench.benchmark.training.training import Training
 from sugarbench.datasets import from_graphs, load_dataset
 
 
 def test_each_rule_keeps_its_own_epoch(monkeypatch):
-    curves, seen = iter([(50, 90), (70, 80), (60, 90)]), []
-
-    def validate(training):
-        seen.append(training.team.members[0].head.weight.clone())
-        return [dict(zip(("val", "id_val"), next(curves), strict=True))]
-
-    monkeypatch.setattr(Training, "validate", validate)
+    seen = script_validation(monkeypatch, [[{"val": a, "id_val": b}] for a, b in [(50, 90), (70, 80), (60, 90)]])
     trained = train(setup_for("erm", epochs=3))
     for rule, epoch in {"val": 1, "id": 0, "last": 2}.items():
-        assert torch.equal(trained.by_rule[rule][0]["head.weight"], seen[epoch])
+        assert torch.equal(trained.by_rule[rule][0]["head.weight"], seen[epoch][0])
 
 
 def test_other_rules_need_no_training_after_a_default_run(tmp_path, monkeypatch):

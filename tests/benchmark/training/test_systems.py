@@ -6,10 +6,9 @@ import pytest
 import torch
 
 import published
-from helpers import run, setup_for, smoke
+from helpers import run, setup_for, smoke, train
 from sugarbench.baselines.core import registry
 from sugarbench.benchmark.records.store import all_records
-from sugarbench.benchmark.training.loop import train
 from sugarbench.benchmark.training.procedures.svm import cross_validate
 from sugarbench.datasets import InputError, load_dataset
 

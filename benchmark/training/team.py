@@ -1,0 +1,138 @@
+"""A job's models in training, and the plain way to compute their losses."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+from torch_geometric.data import Batch
+
+from ...baselines import Method, Progress
+from ...baselines.core.method import Losses, named_terms, total_loss
+from ...baselines.pools import JointStep, Member, Pool
+from ...datasets import GraphSet
+from ...datasets.core.graphs import keep_edges
+from ..scoring.evaluation import EvaluationSet
+
+
+class Draws:
+    """A job's own state of PyTorch's generators. Inside a `with` block, random numbers come from it."""
+
+    def __init__(self, device: torch.device) -> None:
+        self.generators = [torch.default_generator]
+        if device.type == "cuda":
+            self.generators.append(torch.cuda.default_generators[device.index])
+        self.seed(0)
+
+    def seed(self, seed: int) -> None:
+        """Start again, as after `torch.manual_seed(seed)`."""
+        self.states = [torch.Generator(each.device).manual_seed(seed).get_state() for each in self.generators]
+
+    def __enter__(self) -> None:
+        for generator, state in zip(self.generators, self.states, strict=True):
+            generator.set_state(state)
+
+    def __exit__(self, *_: object) -> None:
+        self.states = [generator.get_state() for generator in self.generators]
+
+
+class Team:
+    """A job's members, each an ordinary model throughout. A single model is a team of one without a pool."""
+
+    def __init__(
+        self, members: Sequence[Method], train: GraphSet, pool: Pool | None = None, kept: Tensor | None = None
+    ) -> None:
+        self.members, self.train, self.pool = members, train, pool
+        self.kept = kept  # boolean [members, edges]: which training edges each one has, or None for all
+        self.shares_batches = pool is not None and pool.shares_batches
+        self.draws = Draws(train.device)
+        self._marked = train if kept is None else train.with_fields(edge_kept=kept.T)
+
+    @classmethod
+    def of(cls, model: Method, train: GraphSet, pool: Pool | None) -> Team:
+        """The team that trains `model`, or a pool of its copies."""
+        if pool is None:
+            return cls([model], train)
+        members = [copy.deepcopy(model) for _ in range(pool.settings.members)]
+        pool.initialise(members)
+        kept = pool.sample_edges(train)
+        return cls(members, train, pool, kept if pool.shares_batches else None)
+
+    def batch(self, member: int, ids: NDArray[np.int64]) -> Batch:
+        """The training graphs `ids`, with the edges that this member has."""
+        if self.kept is None:
+            return self.train.batch(ids)
+        return keep_edges(self.train.batch(ids), self.kept_among(ids)[member].nonzero().squeeze(1))
+
+    def kept_among(self, ids: NDArray[np.int64]) -> Tensor:
+        """Which edges of the graphs `ids` each member has: boolean [members, edges]."""
+        if self.kept is None:
+            edges = int(self.train.edge_counts[ids].sum())
+            return torch.ones(len(self.members), edges, dtype=torch.bool, device=self.train.device)
+        return self._marked.select(ids).fields["edge_kept"].T.contiguous()
+
+
+@dataclass(frozen=True)
+class Step:
+    """What a team trains on next."""
+
+    ids: NDArray[np.int64]  # [members, graphs] each member's training graphs
+    progress: Progress
+
+
+class Engine(Protocol):
+    """A way to run the models of some teams."""
+
+    def backward(self, steps: Sequence[Step]) -> list[list[Losses]]:
+        """Give every member its gradient for its team's step. Returns each team's loss terms, in parts."""
+
+    def validate(self, split: EvaluationSet, teams: Sequence[Team]) -> list[Tensor]:
+        """The predictions of each member of these teams, on the CPU. They may not be finite."""
+
+    def refresh(self) -> None:
+        """Called whenever a team has begun or ended an epoch."""
+
+
+class OneByOne:
+    """Member by member. It runs any method, and is the reference for a stack."""
+
+    def __init__(self, teams: Sequence[Team]) -> None:
+        self.teams = teams
+
+    def backward(self, steps: Sequence[Step]) -> list[list[Losses]]:
+        """See `Engine`."""
+        terms = []
+        for team, step in zip(self.teams, steps, strict=True):
+            with team.draws:
+                terms.append(losses_of(team, step))
+                first, *rest = (total_loss(losses) for losses in terms[-1] if losses)
+                sum(rest, first).backward()
+        return terms
+
+    def validate(self, split: EvaluationSet, teams: Sequence[Team]) -> list[Tensor]:
+        """See `Engine`."""
+        return [split.unchecked(Member(0, model)).values for team in teams for model in team.members]
+
+    def refresh(self) -> None:
+        """See `Engine`."""
+
+
+def losses_of(team: Team, step: Step) -> list[Losses]:
+    """Each member's loss, and then any that joins them."""
+    terms, scores = [], []
+    for number, (member, ids) in enumerate(zip(team.members, step.ids, strict=True)):
+        batch = team.batch(number, ids)
+        out = member(batch)
+        terms.append(named_terms(member.loss(out, batch, step.progress)))
+        scores.append(out.edge_scores)
+    if team.pool is None or not team.shares_batches or scores[0] is None:
+        return terms
+    kept = team.kept_among(step.ids[0])
+    in_place = scores[0].new_zeros(kept.shape).masked_scatter(kept, torch.cat(scores))
+    return [*terms, named_terms(team.pool.loss(JointStep(team.train.batch(step.ids[0]), in_place, kept)))]
