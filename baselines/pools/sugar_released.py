@@ -16,7 +16,7 @@ from torch_geometric.data import Batch
 from ...datasets import GraphSet
 from ...datasets.core.graphs import keep_edges
 from ..ciga import CIGA, CIGASettings
-from ..core.method import Output
+from ..core.method import Losses, Output, Progress
 from ..core.registry import register, register_readout
 from ..core.settings import setting
 from ..nn import Graphs, pool, subgraph, top_r
@@ -37,10 +37,14 @@ class ReleasedCIGA(CIGA):
 
     settings: ReleasedSettings
 
-    def classify(self, batch: Graphs, nodes: Tensor, scores: Tensor) -> Output:
-        out = super().classify(batch, nodes, scores)
-        graph = subgraph(batch, out.extra["chosen"], batch.x).batch
-        return replace(out, embedding=pool(nodes[: len(graph)], graph, batch.num_graphs, "sum"))
+    def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
+        return super().loss(replace(out, embedding=misplaced_embedding(out, batch)), batch, progress)
+
+
+def misplaced_embedding(out: Output, batch: Graphs) -> Tensor:
+    """What the released code takes for the subgraphs' vectors: [graphs, width]."""
+    graph = subgraph(batch, out.extra["chosen"], batch.x).batch
+    return pool(out.extra["nodes"][: len(graph)], graph, batch.num_graphs, "sum")
 
 
 def flipped(graphs: Graphs, scores: Tensor, ratio: float) -> Tensor:

@@ -52,7 +52,8 @@ class Team:
         self.kept = kept  # boolean [members, edges]: which training edges each one has, or None for all
         self.shares_batches = pool is not None and pool.shares_batches
         self.draws = Draws(train.device)
-        self._marked = train if kept is None else train.with_fields(edge_kept=kept.T)
+        self._marked = train if kept is None else train.with_fields(edge_kept=kept.T.contiguous())
+        self._last: tuple[NDArray[np.int64], Batch, Tensor] | None = None
 
     @classmethod
     def of(cls, model: Method, train: GraphSet, pool: Pool | None) -> Team:
@@ -68,14 +69,19 @@ class Team:
         """The training graphs `ids`, with the edges that this member has."""
         if self.kept is None:
             return self.train.batch(ids)
-        return keep_edges(self.train.batch(ids), self.kept_among(ids)[member].nonzero().squeeze(1))
+        whole, kept = self.whole(ids)
+        return keep_edges(whole, kept[member].nonzero().squeeze(1))
 
-    def kept_among(self, ids: NDArray[np.int64]) -> Tensor:
-        """Which edges of the graphs `ids` each member has: boolean [members, edges]."""
-        if self.kept is None:
-            edges = int(self.train.edge_counts[ids].sum())
-            return torch.ones(len(self.members), edges, dtype=torch.bool, device=self.train.device)
-        return self._marked.select(ids).fields["edge_kept"].T.contiguous()
+    def whole(self, ids: NDArray[np.int64]) -> tuple[Batch, Tensor]:
+        """The training graphs `ids`, and which of their edges each member has: boolean [members, edges]."""
+        if self._last is None or not np.array_equal(self._last[0], ids):  # all members of a step ask for the same
+            batch = self._marked.batch(ids)
+            if self.kept is None:
+                kept = torch.ones(len(self.members), batch.num_edges, dtype=torch.bool, device=self.train.device)
+            else:
+                kept = batch.pop("edge_kept").T.contiguous()
+            self._last = ids, batch, kept
+        return self._last[1:]
 
 
 @dataclass(frozen=True)
@@ -133,6 +139,6 @@ def losses_of(team: Team, step: Step) -> list[Losses]:
         scores.append(out.edge_scores)
     if team.pool is None or not team.shares_batches or scores[0] is None:
         return terms
-    kept = team.kept_among(step.ids[0])
+    whole, kept = team.whole(step.ids[0])
     in_place = scores[0].new_zeros(kept.shape).masked_scatter(kept, torch.cat(scores))
-    return [*terms, named_terms(team.pool.loss(JointStep(team.train.batch(step.ids[0]), in_place, kept)))]
+    return [*terms, named_terms(team.pool.loss(JointStep(whole, in_place, kept)))]

@@ -21,7 +21,7 @@ from sugarbench.baselines.pools import Aggregate, Average, JointStep, Member, Tr
 from sugarbench.baselines.pools.predictors import average_parameters, estimate_statistics, merge_scores, vote
 from sugarbench.baselines.pools.sampler import sample_edges
 from sugarbench.baselines.pools.sugar import similarity, unit_range
-from sugarbench.baselines.pools.sugar_released import FlippedAggregate
+from sugarbench.baselines.pools.sugar_released import FlippedAggregate, misplaced_embedding
 from sugarbench.benchmark.planning.job import RowSpec
 from sugarbench.benchmark.tools.contracts import LATE
 from sugarbench.benchmark.training.team import Step, losses_of
@@ -115,7 +115,7 @@ def test_the_released_code_pools_the_first_embeddings_and_compares_by_position()
     out = model(batch)
     two_graphs = int(subgraph(batch, out.extra["chosen"], batch.x).ptr[2])
     assert model.settings.alpha == 2
-    assert_close(out.embedding[:2].sum(0), out.extra["nodes"][:two_graphs].sum(0))
+    assert_close(misplaced_embedding(out, batch)[:2].sum(0), out.extra["nodes"][:two_graphs].sum(0))
 
     # By position, (2, 1) and (2, 1) become (2, −10), which scale to (1, 0), though the 2s are on different edges.
     graphs = awkward_graphs(0, 200)

@@ -25,7 +25,7 @@ from sugarbench.benchmark.training.trainer import Trainer
 from sugarbench.datasets import GraphSet
 
 TRAINABLE = [entry.name for entry in registry.entries("method", "pool")]
-ALONE = {"fingerprint-rf", "gil", "graces", "sugar-released"}
+ALONE = {"fingerprint-rf", "gil", "graces"}
 SMALL = {"max_train": 96, "max_eval": 24, "epochs": 2, "members": 2, "inference_steps": 50}
 
 
