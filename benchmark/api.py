@@ -40,6 +40,7 @@ def run_table(
     device: str = "auto",
     workers: int | None = 0,
     stack: int | None = None,
+    tensorboard: bool = False,
     tune: bool = False,
     trials: int = DEFAULT_TRIALS,
     search: Sequence[str] = (),
@@ -90,6 +91,7 @@ def run_table(
         device=device,
         workers=workers,
         stack=stack,
+        tensorboard=tensorboard,
     )
     if tune:
         tuning = experiment_of(choices).tune(trials, _listed(search))

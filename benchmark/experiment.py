@@ -19,6 +19,7 @@ from .execution.hardware import default_workers, find_devices
 from .execution.one_job import Context, JobRequest
 from .execution.scheduler import Scheduler
 from .execution.slurm import check_options, require_slurm
+from .execution.tensorboard import require_tensorboard
 from .outputs import replacing
 from .planning.job import Job, RowSpec
 from .planning.plan import Choices, Plan, make_plan
@@ -29,13 +30,16 @@ from .planning.table import find_tables
 from .records.freshness import reasons_to_retrain, require_same_data
 from .records.sharing import find_reusable
 from .records.store import Store
+from .report.comparison import Comparison
 from .report.figures.graphs import plot_graphs
 from .report.files import table_files, write_report
 from .report.origins import lapsed
+from .report.page import build as page
+from .report.page.command import Invocation
+from .report.page.summary import summarise
 from .report.results import collect
-from .report.tables.render import markdown
 from .report.tables.splits import splits_files, write_splits
-from .report.tables.uncertainty import comparison_grid
+from .report.tables.standings import Standings
 from .tuning import Finding
 
 Needs = list[tuple[Job, Reading]]  # jobs, each with a reading that is wanted of it
@@ -76,6 +80,7 @@ class Experiment:
 
     plans: list[Plan]
     scheduler: Scheduler
+    invocation: Invocation
 
     @classmethod
     def of(
@@ -91,10 +96,13 @@ class Experiment:
         slurm: Mapping[str, str] | None = None,
         stack: int | None = None,
         deadline: float | None = None,
+        tensorboard: bool = False,
     ) -> Experiment:
         """Unless rows and measures are chosen, those of the plug-in files join the table."""
         if stack is not None and stack < 1:
             raise InputError(f"stack={stack} is not valid. Give 1 or more.")
+        if tensorboard:
+            require_tensorboard()
         plugins.load(plugin_files)
         if not choices.methods:
             choices = replace(choices, add=[*choices.add, *plugins.trainable_in(plugin_files)])
@@ -109,14 +117,15 @@ class Experiment:
                     store = replace(
                         store, reuse=[folder for folder in store.reuse if any(folder.glob("records/*/*.pt"))]
                     )
-        context = Context(store, tuple(path.resolve() for path in plugin_files), device, deadline)
+        context = Context(store, tuple(path.resolve() for path in plugin_files), device, deadline, tensorboard)
+        invocation = Invocation(table, choices, plugin_files)
         if slurm is not None:
             check_options(slurm)
             find_devices(device, present=False)
-            return cls(plans, Scheduler(context, ["cpu"], 1, slurm, stack))
+            return cls(plans, Scheduler(context, ["cpu"], 1, slurm, stack), invocation)
         devices = find_devices(device)
         workers = default_workers(devices) if workers is None else workers
-        return cls(plans, Scheduler(context, devices, workers, stack=stack))
+        return cls(plans, Scheduler(context, devices, workers, stack=stack), invocation)
 
     @property
     def store(self) -> Store:
@@ -139,7 +148,9 @@ class Experiment:
         failed = self._train(self.needs) if train else 0
         if train or any(self.store.find(*need) for need in self.needs):
             remember_table(self.plans, self.store)
-        return [self._report(plan) for plan in self.plans], failed
+        reports = [self._report(plan) for plan in self.plans]
+        page.write_page(self.store.out)
+        return reports, failed
 
     def tune(self, trials: int, further: Sequence[str] = (), *, train: bool = True) -> Tuning:
         """Run the trials that lack a record, and add them to OUT/tuning.csv and the best to OUT/tuned.toml."""
@@ -149,7 +160,9 @@ class Experiment:
         if train:
             self._train(needs, with_test=False)
         findings = [Finding.of(search, self.store) for search in found]
-        return Tuning(tuning.write_choices(self.plans[0], findings, further, self.store.out), findings)
+        path = tuning.write_choices(self.plans[0], findings, further, self.store.out)
+        page.write_page(self.store.out)
+        return Tuning(path, findings)
 
     def forecast(self, trials: int | None = None, further: Sequence[str] = ()) -> str:
         """In words: how many jobs the tables lack, or tuning with so many `trials`, and how long they would take."""
@@ -157,26 +170,25 @@ class Experiment:
         _, to_train, summary = self._missing(needs, with_test=trials is None)
         return f"{summary}\n{self.scheduler.forecast(to_train)}" if to_train else summary
 
-    def compare(self, method: str) -> list[str]:
-        """For each table, in Markdown: where `method` is ahead of or behind each row by more than seed noise."""
-        name, texts = RowSpec.named(method).name, []
+    def compare(self, method: str) -> list[Comparison]:
+        """For each table: where `method` is ahead of or behind each row by more than seed noise."""
+        name, found = RowSpec.named(method).name, []
         for plan in self.plans:
             require_same_data(plan, self.store)
-            results = collect(plan, self.store)
-            rows = results.row[results.method == name]
-            if rows.empty:
+            standings = Standings.of(plan, collect(plan, self.store), plan.table.measures[0])
+            if not (comparison := Comparison.of(name, plan.table.name, plan.profile, standings)):
                 raise InputError(
                     f"There are no records of {name!r} at the {plan.profile} profile. "
                     "Train it with these options first."
                 )
-            title = f"{plan.label(rows.min())} against the other rows"
-            texts.append(markdown(title, [comparison_grid(plan, results, rows.min())]))
-        return texts
+            found.append(comparison)
+        return found
 
     def _require_writable(self, train: bool) -> None:
         if train and self.scheduler.slurm is not None:
             require_slurm()
         require_writable(self.store.out, "Choose another with --out.")
+        page.require_ours(self.store.out)
         if train:
             require_writable(self.store.out / "records", "Choose another with --out.")
 
@@ -220,4 +232,7 @@ class Experiment:
             files = write_report(plan, results, folder)
             if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store, folder)):
                 files += plot_graphs(plan, results, graphs, folder)
+        if not results.empty:
+            pictures = [file for file in files if file.suffix == ".png"]
+            page.save_summary(out, summarise(plan, results, self.store, self.invocation, pictures))
         return Report(plan, results, [out / file.name for file in files] + write_splits(plan, self.store))

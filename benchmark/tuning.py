@@ -16,12 +16,11 @@ from .outputs import first_line, not_ours, replacing
 from .planning.plan import Plan
 from .planning.reading import CHOOSING_SPLIT
 from .planning.search import Search, tuning_seed
-from .planning.settings_files import HEADER, Effort, Pair, SettingsFile, versions_of
+from .planning.settings_files import HEADER, TRIAL_COLUMNS, TRIALS, Effort, Pair, SettingsFile, versions_of
 from .records.record import Record
 from .records.store import Store
 
-SETTINGS, TRIALS = "tuned.toml", "tuning.csv"
-COLUMNS = ["method", "dataset", "trial", "val", "val_loss", "train", "chosen", "select", "seed", "profile", "key"]
+SETTINGS = "tuned.toml"
 
 
 @dataclass(frozen=True)
@@ -83,7 +82,7 @@ class Finding:
 
 def require_ours(out: Path) -> None:
     """Refuse a file in `out` that --tune would replace but did not write, or cannot add to."""
-    for name, start in {SETTINGS: HEADER, TRIALS: ",".join(COLUMNS)}.items():
+    for name, start in {SETTINGS: HEADER, TRIALS: ",".join(TRIAL_COLUMNS)}.items():
         if (out / name).exists() and not first_line(out / name).startswith(start):
             raise not_ours(out / name, "--out")
     _earlier_settings(out)
@@ -135,7 +134,7 @@ def _with_earlier_trials(trials: pd.DataFrame, chosen: Collection[Pair], out: Pa
         replaced = {(as_text(dataset), method) for dataset, method in chosen}
         earlier = earlier[~_pairs(earlier).isin(replaced)]
         trials = pd.concat([earlier, trials[~_pairs(trials).isin(_pairs(earlier))]])
-    return trials[[*COLUMNS, *(name for name in trials.columns if name not in COLUMNS)]]
+    return trials[[*TRIAL_COLUMNS, *(name for name in trials.columns if name not in TRIAL_COLUMNS)]]
 
 
 def _pairs(trials: pd.DataFrame) -> pd.MultiIndex:

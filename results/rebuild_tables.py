@@ -1,19 +1,30 @@
-"""Write every shipped table and figure into the folder given, from the shipped records."""
+"""Write every shipped table and figure, and the page, into the folder given, from the shipped records."""
 
+import re
 import sys
 from pathlib import Path
 
 from sugarbench.benchmark.experiment import Experiment
 from sugarbench.benchmark.planning.plan import Choices
+from sugarbench.benchmark.report.page.build import write_page
 
 TABLES = ("1", "2", "controls", "subgraphs", "oodgnn", "graces", "gil", "idgcl", "dida")
 FIGURES = ("figure3", "figure4", "figure5", "figure6")
 PROFILES = {"2": "cpu"}  # where it is not the table's own
+README = Path(__file__).parents[1] / "README.md"
+
+
+def findings() -> list[str]:
+    """The README's numbered findings, as plain text."""
+    items = re.findall(r"^\d\. (.*(?:\n   .*)*)", README.read_text(encoding="utf-8"), re.MULTILINE)
+    return [" ".join(item.replace("**", "").split()) for item in items]
+
 
 if __name__ == "__main__":
-    for name in (*TABLES, *FIGURES):
+    for name in reversed((*TABLES, *FIGURES)):  # the page begins with the last one made
         choices = Choices(profile=PROFILES.get(name))
         experiment = Experiment.of(
             name, choices, out=Path(sys.argv[1]), plugin_files=[], reuse=["shipped"], device="cpu", workers=0
         )
         experiment.fill(train=False)
+    write_page(Path(sys.argv[1]), "What reproduces", findings())

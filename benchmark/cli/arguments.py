@@ -115,6 +115,7 @@ def _table(parser: ArgumentParser) -> None:
         type=_at_least(1),
         help="train at most N jobs as one; 1 is off (default: as many as pay)",
     )
+    add("--tensorboard", action="store_true", help="write each epoch's losses and scores to OUT/tensorboard")
     add("--time-limit", metavar="MINUTES", type=_minutes, help="stop by then; the same command carries on")
     add(
         "--slurm",
@@ -170,9 +171,8 @@ def _check(parser: ArgumentParser) -> None:
 
 
 def _one_row(parser: ArgumentParser) -> None:
-    parser.add_argument("name", metavar="NAME", help="the method; give the options that made its table, too")
+    parser.add_argument("name", metavar="NAME", help="a method or row")
     _table(parser)
-    parser.set_defaults(table="1")
 
 
 def _apply(parser: ArgumentParser) -> None:

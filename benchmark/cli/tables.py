@@ -10,10 +10,26 @@ from tabulate import tabulate
 from ..experiment import Experiment, Report, Tuning
 from ..planning.plan import Choices
 from ..planning.profiles import DEFAULT_TRIALS
+from ..planning.settings_files import TRIALS
 from ..report.captions import missing_jobs
-from ..tuning import TRIALS
+from ..report.comparison import Comparison
+from ..report.page.build import PAGE
 from .arguments import data_options
 
+SHAPING = (
+    "profile",
+    "methods",
+    "add",
+    "datasets",
+    "seeds",
+    "set",
+    "settings",
+    "untuned",
+    "select",
+    "measures",
+    "plugin",
+    "reuse",
+)
 REPORT_SECONDS = 15  # kept back from a time limit, but at most a tenth of it
 
 
@@ -27,13 +43,20 @@ def make(args: Namespace) -> int:
         return _show_tuning(experiment.tune(trials, args.search, train=not args.report_only))
     reports, failed = experiment.fill(train=not args.report_only)
     are_complete = [_show_table(report, experiment.store.out) for report in reports]
+    print(f"To explore the results, open {experiment.store.out / PAGE}")
     return 0 if all(are_complete) and not failed else 1
 
 
 def compare(args: Namespace) -> int:
-    """`sugarbench compare NAME`."""
-    for text in _experiment(args, [args.name, *args.add]).compare(args.name):
-        print(text)
+    """`sugarbench compare NAME`. Without options that shape a table, it is of the tables that were made in --out."""
+    shaping = [getattr(args, name) for name in SHAPING]
+    comparisons = []
+    if not any([*shaping, *data_options(args)]):
+        comparisons = Comparison.all_in(args.out, args.name, f"figure{args.figure}" if args.figure else args.table)
+    for comparison in comparisons or _experiment(args, [args.name, *args.add]).compare(args.name):
+        files = comparison.write(args.out)
+        print(files[0].read_text(encoding="utf-8"))
+        print(f"Wrote {' and '.join(file.name for file in files)} in {args.out}")
     return 0
 
 
@@ -67,7 +90,7 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         measures=args.measures,
     )
     return Experiment.of(
-        f"figure{args.figure}" if args.figure else args.table,
+        f"figure{args.figure}" if args.figure else args.table or "1",
         choices,
         out=args.out,
         plugin_files=args.plugin,
@@ -76,6 +99,7 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         workers=args.workers,
         slurm=None if args.slurm is None else dict(args.slurm),
         stack=args.stack,
+        tensorboard=args.tensorboard,
         deadline=_deadline(args),
     )
 

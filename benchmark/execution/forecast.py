@@ -1,7 +1,7 @@
 """How long jobs will take, from a few timed steps of one bundle of each kind."""
 
-from ..training.loop import OnProgress
 from ..training.procedures import ROUTINES, Forecast
+from ..training.status import OnProgress
 from .one_job import Bundle, Context, kernels_for
 
 

@@ -20,11 +20,12 @@ from ..records.record import FORMAT
 from ..records.store import Store
 from ..records.tensor_files import load, save
 from ..training.checkpoints import Checkpoints
-from ..training.loop import OnProgress
 from ..training.procedures import ROUTINES, Wanted
+from ..training.status import OnProgress
 from ..training.trainer import Trained
 from .hardware import describe
 from .recording import record_job
+from .tensorboard import also_writing
 
 LIBRARIES = ("sugarbench", "torch", "torch-geometric", "numba", "numpy", "scipy")
 
@@ -37,6 +38,7 @@ class Context:
     plugins: tuple[Path, ...] = ()
     device: str = "cpu"
     deadline: float | None = None  # when the run stops, as `time.time()`
+    tensorboard: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,10 @@ def run_jobs(bundle: Bundle, context: Context, on_progress: OnProgress) -> dict[
                     record_job(request.job, request.wanted, *saved, store, context.device)
             else:
                 untrained[request.job.key] = request
+        if untrained and context.tensorboard:
+            on_progress = held.enter_context(
+                also_writing(on_progress, [each.job for each in untrained.values()], store)
+            )
         if untrained:
             _train(untrained, context, on_progress, errors)
     return errors

@@ -81,6 +81,7 @@ def _record(job: Job, data: Dataset, trained: Trained, scored: Scored, made_with
         **made_with,
         procedure=job.source.procedure,
         metric=data.task.metric,
+        outputs=data.task.outputs,
         higher_is_better=data.task.higher_is_better,
         seconds=trained.seconds,
         members=[history | scores for history, scores in zip(trained.members, member_scores, strict=True)],

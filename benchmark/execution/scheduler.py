@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import heapq
 import logging
-import sys
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -24,7 +23,9 @@ from ..planning.job import Job
 from ..planning.reading import Reading
 from ..training.data import require_suitable
 from ..training.procedures import Forecast, Wanted
+from ..training.status import EpochEnd
 from .bundles import Size, bundled, divided, kind_of
+from .display import Display
 from .forecast import forecast
 from .one_job import Bundle, Context, JobRequest, run_jobs
 from .slurm import Cluster, asks_for_gpus, describe_requests
@@ -32,7 +33,6 @@ from .workers import Workers
 
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
 MOST_LISTED = 20  # rows of a file, in one note
-LOG_INTERVAL = 60  # seconds between updates of the progress bar when it goes to a file
 NO_ID_VAL = (
     "It has no validation split that is drawn like its training data, which select=id needs. "
     "Leave it out with --datasets, or select by val or last."
@@ -153,42 +153,29 @@ class Scheduler:
 
     def _train(self, workers: Workers | Cluster, bundles: list[Bundle], costs: dict[str, float]) -> int:
         """If a whole bundle is lost, as when its worker dies, its jobs get a second try alone."""
-        done: dict[str, float] = defaultdict(float)
-        ended = failed = 0
-        with tqdm(
-            total=sum(costs.values()),
-            desc=f"0/{len(costs)} jobs",
-            bar_format="{desc} {percentage:3.0f}%|{bar}| {elapsed} so far, {remaining} left",
-            smoothing=0,
-            miniters=0,
-            mininterval=0.5 if sys.stderr.isatty() else LOG_INTERVAL,
-        ) as bar:
+        display, failed = Display((request.job for bundle in bundles for request in bundle), costs), 0
 
-            def advance(bundle: Bundle, share: float) -> None:
-                for key in (request.job.key for request in bundle):
-                    bar.update(min(max(share - done[key], 0) * costs[key], bar.total - bar.n))
-                    done[key] = max(share, done[key])
-                if self.context.deadline is not None and time.time() >= self.context.deadline:
-                    raise TimeIsUp
+        def watch(epochs: Sequence[EpochEnd]) -> None:
+            display.note(epochs)
+            if self.context.deadline is not None and time.time() >= self.context.deadline:
+                raise TimeIsUp
 
-            try:
-                while bundles:
-                    advance((), 0)
-                    outcomes, bundles = workers.map(run_jobs, bundles, advance), list[Bundle]()
-                    for outcome in outcomes:
-                        if outcome.error and len(outcome.bundle) > 1:
-                            bundles += divided(outcome.bundle, len(outcome.bundle))
-                            continue
-                        for request in outcome.bundle:
-                            if error := outcome.error or outcome.value.get(request.job.key):
-                                failed += 1
-                                bar.write(self._log_failure(request.job, error), file=sys.stderr)
-                        ended += len(outcome.bundle)
-                        bar.set_description_str(f"{ended}/{len(costs)} jobs", refresh=False)
-                        advance(outcome.bundle, 1.0)
-            except TimeIsUp:
-                if ended < len(costs):
-                    bar.write("The time limit is reached. The same command carries on from here.", file=sys.stderr)
+        with display, suppress(TimeIsUp):
+            while bundles:
+                watch([])
+                outcomes, bundles = workers.map(run_jobs, bundles, watch), list[Bundle]()
+                for outcome in outcomes:
+                    if outcome.error and len(outcome.bundle) > 1:
+                        bundles += divided(outcome.bundle, len(outcome.bundle))
+                        continue
+                    for request in outcome.bundle:
+                        display.end(request.job)
+                        if error := outcome.error or outcome.value.get(request.job.key):
+                            failed += 1
+                            display.say(self._log_failure(request.job, error))
+                    watch([])
+        if display.ended < len(costs) and self.context.deadline is not None:
+            log.warning("The time limit is reached. The same command carries on from here.")
         return failed
 
     def _log_failure(self, job: Job, error: str) -> str:

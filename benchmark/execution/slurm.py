@@ -10,7 +10,7 @@ import shutil
 import subprocess
 import time
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,7 @@ from filelock import FileLock
 from ...datasets.core.errors import InputError, counted
 from ...datasets.storage.files import write_text
 from .. import plugins
+from ..training.status import OnProgress
 from .hardware import find_devices, keep_freed_memory, one_thread
 from .one_job import Bundle, Context, JobRequest
 from .workers import Action, Outcome, attempt
@@ -84,7 +85,7 @@ class OnNode:
         keep_freed_memory()
         with one_thread():
             context = replace(self.context, device=find_devices(self.context.device)[0])
-            return attempt(self.action, bundle, context, lambda share: None)
+            return attempt(self.action, bundle, context, lambda epochs: None)
 
     def checkpoint(self, bundle: Bundle) -> Any:
         """submitit calls this on preemption or at the time limit. The requeued job finds its own checkpoint."""
@@ -117,9 +118,7 @@ class Cluster:
             additional_parameters={"requeue": True} | given,
         )
 
-    def map(
-        self, action: Action, bundles: Iterable[Bundle], watch: Callable[[Bundle, float], None]
-    ) -> Iterator[Outcome]:
+    def map(self, action: Action, bundles: Iterable[Bundle], watch: OnProgress) -> Iterator[Outcome]:
         """Submit the jobs that are not queued yet, and yield each outcome as it comes."""
         bundles = list(bundles)
         with FileLock(self.folder / "submitting.lock"):

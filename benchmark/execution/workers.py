@@ -9,7 +9,7 @@ import signal
 import threading
 import traceback
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import cycle, islice
@@ -17,7 +17,7 @@ from multiprocessing.connection import Connection, wait
 from typing import Any
 
 from .. import plugins
-from ..training.loop import OnProgress
+from ..training.status import EpochEnd, OnProgress
 from .hardware import keep_freed_memory, make_current, one_thread
 from .one_job import Bundle, Context
 
@@ -32,6 +32,11 @@ class Outcome:
     bundle: Bundle
     value: Any = None
     error: str | None = None
+
+    @property
+    def has_failures(self) -> bool:
+        """Whether the action raised, or has returned the errors of some jobs."""
+        return bool(self.error or (isinstance(self.value, dict) and self.value))
 
 
 class Workers:
@@ -49,17 +54,13 @@ class Workers:
             worker.stop()
 
     def map(
-        self,
-        action: Action,
-        bundles: Iterable[Bundle],
-        watch: Callable[[Bundle, float], None] = lambda bundle, share: None,
+        self, action: Action, bundles: Iterable[Bundle], watch: OnProgress = lambda epochs: None
     ) -> Iterator[Outcome]:
-        """Start the bundles in turn, and yield them as they end. `watch` hears how far the running ones are."""
+        """Start the bundles in turn, and yield them as they end. `watch` hears of each epoch, and of time passing."""
         waiting = deque(bundles)
         while waiting and not self.workers:
             with one_thread():
-                outcome = attempt(action, waiting[0], self.context, lambda share: watch(waiting[0], share))
-            waiting.popleft()
+                outcome = attempt(action, waiting.popleft(), self.context, watch)
             yield outcome
         busy: dict[Any, tuple[_Worker, Bundle]] = {}
         idle = deque(self.workers)
@@ -68,41 +69,42 @@ class Workers:
                 worker, bundle = idle.popleft(), waiting.popleft()
                 busy[worker.send(action, bundle)] = worker, bundle
             for connection in wait(list(busy), POLL_SECONDS):
-                worker, bundle = busy.pop(connection)
-                idle.append(worker)
-                yield worker.receive(bundle)
-            for worker, bundle in busy.values():
-                watch(bundle, worker.share.value)
+                worker, bundle = busy[connection]
+                message = worker.receive(bundle)
+                if isinstance(message, Outcome):
+                    del busy[connection]
+                    idle.append(worker)
+                    yield message
+                else:
+                    watch(message)
+            watch([])
 
 
 class _Worker:
     def __init__(self, context: Context) -> None:
         self.context, self.spawn = context, multiprocessing.get_context("spawn")
-        self.share = self.spawn.RawValue("d")
         self.process: Any = None
 
     def send(self, action: Action, bundle: Bundle) -> Connection:
         if self.process is None or not self.process.is_alive():
             self.connection, theirs = self.spawn.Pipe()
-            self.process = self.spawn.Process(target=_serve, args=(theirs, self.context, self.share), daemon=True)
+            self.process = self.spawn.Process(target=_serve, args=(theirs, self.context), daemon=True)
             self.process.start()
             theirs.close()
-        self.share.value = 0
         with suppress(ConnectionError):  # it has just died, which `receive` reports
             self.connection.send((action, bundle))
         return self.connection
 
-    def receive(self, bundle: Bundle) -> Outcome:
+    def receive(self, bundle: Bundle) -> Outcome | Sequence[EpochEnd]:
         try:
-            outcome = self.connection.recv()
+            message = self.connection.recv()
         except (EOFError, ConnectionError):
             self.process.join()
             code = self.process.exitcode
             return Outcome(bundle, error=f"The worker died with exit code {code}. If memory ran out, lower --workers.")
-        has_failed = outcome.error or (isinstance(outcome.value, dict) and outcome.value)
-        if has_failed and self.context.device != "cpu":
+        if isinstance(message, Outcome) and message.has_failures and self.context.device != "cpu":
             self.stop()  # after an error on a GPU, every later job of that process would fail too
-        return outcome
+        return message
 
     def stop(self) -> None:
         if self.process is not None:
@@ -110,7 +112,7 @@ class _Worker:
             self.process.join()
 
 
-def _serve(connection: Connection, context: Context, share: Any) -> None:
+def _serve(connection: Connection, context: Context) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent answers Ctrl-C
     threading.Thread(target=_exit_with_parent, daemon=True).start()
     plugins.load(context.plugins)
@@ -122,7 +124,7 @@ def _serve(connection: Connection, context: Context, share: Any) -> None:
                 action, bundle = connection.recv()
             except EOFError:
                 return
-            connection.send(attempt(action, bundle, context, lambda done: setattr(share, "value", done)))
+            connection.send(attempt(action, bundle, context, connection.send))
 
 
 def _exit_with_parent() -> None:

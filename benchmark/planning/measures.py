@@ -23,6 +23,7 @@ INTERNAL = [
     "sample",
     "details",
     "graphs",
+    "chance",
 ]
 
 
@@ -51,8 +52,8 @@ MEASURES = {
     "edge_auc": Measure("ROC-AUC (%) of the edge scores against the true edges, over all test edges"),
     "edge_precision": Measure("Precision (%) among each test graph's k best edges, k being its number of true edges"),
     "both_motifs": Measure(
-        "Test graphs (%) whose top-r subgraph holds more than half the edges of both motifs. A larger r holds more, "
-        "and GALA's default of 1 keeps every edge",
+        "Test graphs (%) whose top-r subgraph holds more than half the edges of both motifs (a larger r holds more, "
+        "and GALA's default of 1 keeps every edge)",
         ranked=False,
     ),
     "one_motif": Measure(

@@ -14,6 +14,8 @@ from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
 from .job import Job, ModelSpec, RowSpec
 
+FROM_FLAGS = "--set"  # the origin of what the command line sets
+
 
 @dataclass(frozen=True)
 class Override:

@@ -12,7 +12,7 @@ from ...datasets.core.errors import unknown
 from ...datasets.core.source import OWN
 from .job import Job, RowSpec
 from .measures import find_measure
-from .overrides import Override, make_job, parse, require_known_settings, winning_overrides
+from .overrides import FROM_FLAGS, Override, make_job, parse, require_known_settings, winning_overrides
 from .profiles import PROFILES
 from .reading import Reading, Rule, find_rule, rule_on
 from .settings_files import Authors, Effort, Pair, SettingsFile
@@ -81,6 +81,7 @@ class Plan:
     seeds: list[int]
     rows: list[Row]
     columns: list[Source]
+    requests: dict[str, DataRequest]  # by column, as it was asked for
     runs: list[Run]
     select: Rule  # unless a row has its own
     untuned: bool  # whether the shipped settings are turned off
@@ -127,7 +128,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     budget = parse({**PROFILES[profile].settings, **table.budget.get(profile, {})}, origin=f"the profile {profile}")
     from_table = parse(table.settings, names, "the table")
     from_file = parse(file.values, names, f"the file {choices.settings_file}")
-    from_flags = parse(choices.set, names, "--set")
+    from_flags = parse(choices.set, names, FROM_FLAGS)
 
     runs, chosen = [], dict[Pair, _Chosen]()
     for number, row in enumerate(rows):
@@ -164,6 +165,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
         seeds=seeds,
         rows=rows,
         columns=columns,
+        requests=dict(zip(names, requests, strict=True)),
         runs=runs,
         select=select,
         untuned=untuned,

@@ -17,6 +17,8 @@ from .overrides import read_toml
 from .reading import Rule
 
 HEADER = "# Written by --tune, from validation scores alone. To apply it, give this file to --settings."
+TRIALS = "tuning.csv"  # which lies beside a file that --tune wrote
+TRIAL_COLUMNS = ["method", "dataset", "trial", "val", "val_loss", "train", "chosen", "select", "seed", "profile", "key"]
 
 Pair = tuple[str, str]  # a data set and a method
 Versions = dict[str, int | str]

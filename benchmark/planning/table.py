@@ -5,7 +5,7 @@ from __future__ import annotations
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, NonNegativeInt, ValidationError, model_validator
 
 from ...datasets import InputError
 from ...datasets.core.errors import unknown
@@ -28,6 +28,13 @@ class Row(BaseModel):
     variant: str = ""  # with "clean", the column spmotif-0.9 reads spmotif-0.9-clean
     settings: dict[str, Any] = {}
     select: Rule | None = None  # in place of the table's
+    maths: bool = False  # True if $…$ in the label is LaTeX
+
+    @model_validator(mode="after")
+    def _has_whole_maths(self) -> Row:
+        if self.maths and (self.label is None or self.label.count("$") % 2):
+            raise ValueError("maths needs a label in which every $ has its partner")
+        return self
 
 
 class Sweep(BaseModel):

@@ -37,6 +37,7 @@ class Record(BaseModel):
 
     procedure: ProcedureName = "splits"
     metric: str
+    outputs: int | None = None  # the task's classes or labels
     higher_is_better: bool
     seconds: float
     members: list[dict[str, Any]]  # each one's rates, validation curve, kept epoch and scores

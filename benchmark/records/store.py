@@ -6,6 +6,7 @@ import json
 import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -94,16 +95,22 @@ def _has_the_data_of(job: Job, path: Path) -> bool:
 def read_record(path: Path) -> Record | None:
     """The record at `path`, or None with a warning if it is damaged."""
     try:
-        fields = json.loads(path.read_bytes())
-        if fields["format"] > FORMAT:
-            raise InputError(f"{path} has record format {fields['format']}, newer than {FORMAT}. Upgrade sugarbench.")
-        record = Record.model_validate(fields)
+        record = _parsed(path, path.read_bytes())
         if path.stem.endswith(record.key):
             return record
     except (json.JSONDecodeError, UnicodeDecodeError, KeyError, TypeError, ValidationError):
         pass
     log.warning("The record %s is damaged. A run that needs it sets it aside and makes it again.", path)
     return None
+
+
+@lru_cache(maxsize=4096)
+def _parsed(path: Path, content: bytes) -> Record:
+    """A table looks each record up several times."""
+    fields = json.loads(content)
+    if fields["format"] > FORMAT:
+        raise InputError(f"{path} has record format {fields['format']}, newer than {FORMAT}. Upgrade sugarbench.")
+    return Record.model_validate(fields)
 
 
 def all_records(folder: Path) -> list[tuple[Path, Record]]:

@@ -35,7 +35,7 @@ SELECTION = {
 }
 
 
-def protocol(plan: Plan, results: pd.DataFrame) -> str:
+def protocol(plan: Plan, results: pd.DataFrame) -> list[str]:
     """The seeds, budget, selection and tuning of a table, and all that departs from the defaults."""
     sentences = [
         f"{counted(len(plan.seeds), 'seed')} ({', '.join(map(str, plan.seeds))}).",
@@ -52,12 +52,12 @@ def protocol(plan: Plan, results: pd.DataFrame) -> str:
         sentences.append(f"Environments are random coin flips, not the true ones, for {guessing}.")
     if reused := int(results.reused.sum()):
         sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
-    return " ".join(sentences)
+    return sentences
 
 
 def of_plot(first: str, plan: Plan, results: pd.DataFrame) -> str:
     """A figure's whole caption, which begins with `first`."""
-    return " ".join([first, protocol(plan, results), *data(plan, plan.columns, results), *incomplete(plan, results)])
+    return " ".join([first, *protocol(plan, results), *data(plan, plan.columns, results), *incomplete(plan, results)])
 
 
 def missing_jobs(plan: Plan, results: pd.DataFrame) -> list[str]:
@@ -111,6 +111,7 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     sentences += [
         f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
     ]
+    sentences += [column.caveat for column in columns if column.caveat]
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
     sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
     if rebuilt := [column.label for column in columns if _was_built_twice(results[results.column == column.name])]:

@@ -1,12 +1,13 @@
 """The files that a table is written to."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
 
 from ...datasets.storage.files import write_text
 from ..outputs import first_line, not_ours
-from ..planning.measures import FIRST_COLUMNS
+from ..planning.measures import FIRST_COLUMNS, find_measure
 from ..planning.plan import Plan
 from .figures.bars import plot_bars
 from .figures.sweep import plot_sweep
@@ -14,13 +15,15 @@ from .figures.traits import plot_traits
 from .results import to_csv
 from .tables.labels import confusion_grids, label_grids
 from .tables.quoted import quoted_grids
-from .tables.render import latex, markdown
+from .tables.render import Grid, latex, markdown
 from .tables.scores import score_grid
+from .tables.standings import Standings
 from .tables.uncertainty import cost_grid, significance_grid
 
-TEXTS = (".md", ".tex", ".csv", "-vs-paper.md", "-vs-paper.tex", "-uncertainty.md")
-PLOTS = ("-sweep.png", "-sweep.pdf", "-by-base.png", "-by-base.pdf")
-FIGURES = (".png", ".pdf", ".json")  # only of a table that is a figure: another's PDF is what LaTeX made of it
+TEXTS = (".md", ".tex", ".csv", "-vs-paper.md", "-vs-paper.tex", "-uncertainty.md", "-uncertainty.tex")
+PICTURE = (".png", ".pdf", "-caption.txt")
+PLOTS = tuple(kind + ending for kind in ("-sweep", "-by-base") for ending in PICTURE)
+FIGURES = (*PICTURE, ".json")  # only of a table that is a figure: another's PDF is what LaTeX made of it
 
 
 def table_files(plan: Plan, out: Path) -> list[Path]:
@@ -38,14 +41,20 @@ def write_report(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     name, title = plan.table.name, plan.table.title
     grids = [grid for measure in plan.table.measures if (grid := score_grid(plan, results, measure))]
     grids += label_grids(plan, results) + confusion_grids(plan, results)
-    texts = {f"{name}.md": markdown(title, grids), f"{name}.tex": latex(title, grids), f"{name}.csv": to_csv(results)}
+    extras = [cost_grid(plan, results)]
+    if (measure := plan.table.measures[0]) in results and find_measure(measure).ranked:
+        extras.insert(0, significance_grid(Standings.of(plan, results, measure)))
+    texts = both_forms(name, title, grids) | {f"{name}.csv": to_csv(results)}
     if quoted := quoted_grids(plan, results):
-        texts[f"{name}-vs-paper.md"] = markdown(f"{title}, beside the paper", quoted)
-        texts[f"{name}-vs-paper.tex"] = latex(f"{title}, beside the paper", quoted)
-    extras = [grid for grid in (significance_grid(plan, results), cost_grid(plan, results)) if grid]
-    texts[f"{name}-uncertainty.md"] = markdown(f"{title} (uncertainty and cost)", extras)
+        texts |= both_forms(f"{name}-vs-paper", f"{title}, beside the paper", quoted)
+    texts |= both_forms(f"{name}-uncertainty", f"{title} (uncertainty and cost)", extras)
     for file, text in texts.items():
         write_text(out / file, text)
     written = [out / file for file in texts]
     written += plot_bars(plan, results, out) if plan.table.figure == "bars" else []
     return written + plot_sweep(plan, results, out) + plot_traits(plan, results, out)
+
+
+def both_forms(stem: str, title: str, grids: Sequence[Grid]) -> dict[str, str]:
+    """The text of a Markdown file and of a LaTeX file, by their names."""
+    return {f"{stem}.md": markdown(title, grids), f"{stem}.tex": latex(stem, title, grids)}

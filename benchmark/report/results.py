@@ -57,7 +57,14 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
         "sample": f"{run.job.dataset}, {run.job.caps[1]}",  # equal where the test graphs are the same
         "details": details,
         "graphs": (run.job.dataset, run.job.caps, record.data_hash),
+        "chance": _chance(record.metric, record.outputs or run.job.source.classes),
     }
+
+
+def _chance(metric: str, classes: int | None) -> float | None:
+    if metric == "accuracy" and classes:
+        return 100 / classes
+    return 50 if metric == "roc-auc" else None
 
 
 def below_chance(results: pd.DataFrame) -> set[tuple[int, str]]:

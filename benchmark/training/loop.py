@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 import torch
 
@@ -13,10 +13,9 @@ from .checkpoints import Checkpoints
 from .data import TrainingData
 from .stacking.check import can_stack
 from .stacking.engine import Stacked
+from .status import OnProgress
 from .team import Engine, OneByOne, Team
 from .training import Training
-
-OnProgress = Callable[[float], None]  # takes the share of the work that is done
 
 
 def start(data: TrainingData, checkpoints: Checkpoints | None = None) -> Training:
@@ -58,7 +57,7 @@ def engine_for(teams: Sequence[Team], may_stack: bool = True) -> Engine:
 
 
 def run(
-    trainings: Sequence[Training], on_progress: OnProgress = lambda share: None, may_stack: bool = True
+    trainings: Sequence[Training], on_progress: OnProgress = lambda epochs: None, may_stack: bool = True
 ) -> dict[Training, DivergedError]:
     """Train them all to their last epoch. One that diverges is returned, and the others go on without it."""
     diverged: dict[Training, DivergedError] = {}
@@ -72,7 +71,7 @@ def run(
                 training.checkpoints.charge(len(training.team.members) / models)
         ended = until_an_epoch_ends(active, beginning, engine)
         diverged |= end_epochs(ended, engine)
-        on_progress(sum(1 if each in diverged else each.epoch / each.end for each in trainings) / len(trainings))
+        on_progress([each.last_epoch for each in ended if each.last_epoch and each not in diverged])
 
         leaving = [training for training in ended if training.is_finished or training in diverged]
         beginning = [training for training in ended if training not in leaving]

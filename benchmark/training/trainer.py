@@ -16,11 +16,12 @@ from ..planning.job import Job
 from ..planning.reading import RULES, Rule
 from .checkpoints import Checkpoints
 from .data import TrainingData
-from .loop import OnProgress, run, start
+from .loop import run, start
 from .losses import LossLog
 from .selection import Selection, Weights
 from .stacking.check import can_stack
 from .stacking.model import blueprint
+from .status import OnProgress
 from .training import Training
 
 log = logging.getLogger(__name__)
@@ -66,14 +67,12 @@ class Trainer:
         data: Dataset,
         device: str,
         checkpoints_of: Callable[[Job], Checkpoints],
-        on_progress: OnProgress = lambda share: None,
+        on_progress: OnProgress = lambda epochs: None,
     ) -> None:
         self.data, self.device, self.checkpoints_of, self.on_progress = data, device, checkpoints_of, on_progress
-        self._shares: dict[str, float] = {}
 
     def train(self, jobs: Sequence[Job]) -> Iterator[Results]:
         """Each job with its weights or its error, stack by stack."""
-        self._shares = dict.fromkeys((job.key for job in jobs), 0.0)
         return self._train(jobs, may_stack=True)
 
     def _train(self, jobs: Sequence[Job], may_stack: bool) -> Iterator[Results]:
@@ -96,7 +95,7 @@ class Trainer:
         """After an error, each half of the stack starts again from its checkpoints, down to one model at a time."""
         jobs = [training.data.job for training in trainings]
         try:
-            diverged = run(trainings, lambda share: self._advance(jobs, share), may_stack)
+            diverged = run(trainings, self.on_progress, may_stack)
         except Exception as error:
             is_one_by_one = len(jobs) == 1 and (jobs[0].members == 1 or not may_stack)
             if is_one_by_one:
@@ -117,7 +116,3 @@ class Trainer:
         else:
             yield from self._train(jobs[: len(jobs) // 2], may_stack)
             yield from self._train(jobs[len(jobs) // 2 :], may_stack)
-
-    def _advance(self, jobs: Sequence[Job], share: float) -> None:
-        self._shares |= dict.fromkeys((job.key for job in jobs), share)
-        self.on_progress(sum(self._shares.values()) / len(self._shares))

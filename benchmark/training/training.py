@@ -18,6 +18,7 @@ from .data import TrainingData
 from .losses import LossLog
 from .optimizer import Adam, Rates
 from .selection import Selection
+from .status import EpochEnd
 from .team import Step, Team
 
 
@@ -44,6 +45,7 @@ class Training:
         self.selection, self.log = Selection(data.problem.task, self.rates, self.end), LossLog(len(team.members))
         self.steps_per_epoch = math.ceil(len(team.train) / settings.batch_size)
         self.epoch, self.step = checkpoints.restore(stage, self._parts) or epochs.start, 0
+        self.last_epoch: EpochEnd | None = None
         self.helper_seconds = 0.0  # of the helper models that came before it
         self._resting: list[nn.Parameter] = []
 
@@ -95,6 +97,8 @@ class Training:
         for number, (model, by_split) in enumerate(zip(self.team.members, scores, strict=False)):
             self.selection.note(self.epoch, number, model, by_split)
         self.epoch += 1
+        if scores:
+            self.last_epoch = EpochEnd.of(self.data.job, self.epoch, self.end, scores, self.log)
         self.checkpoints.offer(self.stage, self.epoch, self._parts)
 
     def thaw(self) -> None:

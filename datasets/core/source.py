@@ -84,6 +84,8 @@ class Source:
     validation: Validation = UNSTATED
     groups: Groups | None = None
     shapes: Mapping[str, Sequence[str]] = field(default_factory=dict)  # by field of a graph, the shapes that it numbers
+    caveat: str = ""  # a sentence without which its scores would mislead
+    classes: int | None = None  # for the line of chance in a figure whose records do not say
     revision: int = 0  # raised to build it again after a change that alters no earlier result, such as a new `id_val`
     baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file

@@ -38,6 +38,7 @@ def cmnist_source(*, data_dir: Path) -> Source:
         validation=ORACLE,
         groups=Groups(_is_green),
         revision=1,
+        caveat="On CMNIST, colour alone scores 10% and guessing 50%, so a row that has learnt less can score more.",
         kind="image",
         checksums=checksums,
         settings=BACKBONE | {"attention": "nodes"},

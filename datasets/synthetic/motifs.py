@@ -80,6 +80,7 @@ def motif_source(
         kind="motif",
         validation=UNBIASED,
         shapes={"base": BASES},
+        classes=3,
         revision=1,
         options={"bias": bias, "undirected": undirected, "equal_height": equal_height},
         settings=BACKBONE,

@@ -33,6 +33,7 @@ def spurious_motif_source(bias_text: str, test_text: str | None, *, test_bias: f
         kind="motif",
         validation=UNBIASED,
         shapes={"base": BASES},
+        classes=3,
         revision=1,
         options={"bias": bias, "test_bias": test},
         settings=BACKBONE,

@@ -6,7 +6,7 @@ import pandas as pd
 
 from ...planning.plan import Plan
 from .. import captions
-from .plotting import grouped_bars, panels, save
+from .plotting import chance_of, draw_chance, grouped_bars, panels, save
 
 
 def plot_bars(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
@@ -21,11 +21,18 @@ def plot_bars(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     figure, (row,) = panels(1, len(plan.columns))
     for axes, column in zip(row, plan.columns, strict=True):
         in_column = runs[runs.column == column.name]
-        grouped_bars(axes, in_column, groups, series)
+        chance = chance_of(in_column, "test")
+        axes.use_sticky_edges = chance is None  # or the line would lie on the frame
+        grouped_bars(axes, in_column, groups, series, chance or 0)
+        draw_chance(axes, chance)
         axes.set_title(captions.heading(plan, column), parse_math=False)
         axes.set_ylabel(f"Test {captions.metrics(plan, in_column)}" if len(in_column) else "No run")
-        axes.set_ylim(0, 100 if in_column.higher_is_better.all() else None)  # an error has no upper end
     if any(series):
-        figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=len(series))
-    caption = f"{plan.table.title}. Bars are the mean ± sample deviation over seeds, and dots the seeds."
+        legend = figure.legend(*row[0].get_legend_handles_labels(), loc="outside upper center", ncols=len(series) + 1)
+        for text in legend.get_texts():
+            text.set_parse_math(False)
+    caption = (
+        f"{plan.table.title}. Bars go from chance, or else from 0, to the mean ± sample deviation over seeds. "
+        "Dots are the seeds."
+    )
     return save(figure, captions.of_plot(caption, plan, results), out / plan.table.name)

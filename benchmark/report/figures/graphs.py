@@ -53,13 +53,12 @@ def plot_graphs(plan: Plan, results: pd.DataFrame, examples: Mapping[str, Any], 
     for line, graph in zip(grid, examples["graphs"], strict=True):
         pairs = np.array(graph["edges"])
         places = layout(graph["nodes"], pairs)
-        title = f"Test graph {graph['number']}, class {graph['class']}: true motifs"
+        title = f"Test graph {graph['number']}: true class {graph['class']}\ntrue motifs"
         draw_edges(line[0], places, pairs, np.array(graph["true"], float), title)
         for row, (axes, answer) in enumerate(zip(line[1:], graph["rows"], strict=True)):
             weights = np.array(answer["weights"])
-            title = (
-                f"{plan.label(row)}: class {answer['predicted']}, weights {weights.min():.2g} to {weights.max():.2g}"
-            )
+            title = f"{plan.label(row)}: predicted class {answer['predicted']}"
+            title += f"\nweights {weights.min():.2g} to {weights.max():.2g}"
             draw_edges(axes, places, pairs, spread(weights), title)
     caption = (
         f"{plan.table.title} on {plan.columns[0].label}. Edges are thicker and darker by weight, over each panel's own "

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import textwrap
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -10,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from ....datasets.storage.files import atomic_write
+from ....datasets.storage.files import atomic_write, write_text
+from ...planning.measures import find_measure
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -18,7 +18,6 @@ if TYPE_CHECKING:
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000")  # Okabe and Ito's
 MARKERS = "osD^vPX"
 HATCHES = ("", "//", "..")
-CHARACTERS_PER_INCH = 16
 
 
 def panels(down: int, across: int, size: tuple[float, float] = (4.5, 3.6), **shared: Any) -> tuple[Figure, Any]:
@@ -29,8 +28,8 @@ def panels(down: int, across: int, size: tuple[float, float] = (4.5, 3.6), **sha
     return figure, figure.subplots(down, across, squeeze=False, **shared)
 
 
-def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: Sequence[str]) -> None:
-    """`runs` has the columns group, series and value. Bars are mean ± sample deviation, and dots are the runs."""
+def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: Sequence[str], base: float = 0) -> None:
+    """`runs` has the columns group, series and value. Bars go from `base` to the mean ± deviation; dots are runs."""
     width = 0.8 / len(series)
     for number, name in enumerate(series):
         in_series = runs[runs.series == name]
@@ -42,7 +41,7 @@ def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: S
             "edgecolor": "white",
             "capsize": 3,
         }
-        axes.bar(places, bars["mean"], width, yerr=bars["std"], label=name, **look)
+        axes.bar(places, bars["mean"] - base, width, base, yerr=bars["std"], label=name, **look)
         axes.scatter(
             in_series.group.map(places) + width / 4,
             in_series.value,
@@ -56,13 +55,28 @@ def grouped_bars(axes: Any, runs: pd.DataFrame, groups: Sequence[str], series: S
     axes.set_xlim(-0.6, len(groups) - 0.4)  # also where the outer groups have no runs
 
 
+def chance_of(runs: pd.DataFrame, measure: str) -> float | None:
+    """What guessing scores in these runs of one column, if that is known."""
+    known = runs.chance.dropna()
+    return float(known.iloc[0]) if len(known) and find_measure(measure).of_task else None
+
+
+def draw_chance(axes: Any, chance: float | None) -> None:
+    """A dashed line, which also keeps that score on the axis."""
+    if chance is not None:
+        axes.axhline(chance, color="0.35", linestyle="--", linewidth=1, label="Chance")
+
+
+def caption_file(picture: Path) -> Path:
+    """Where its caption lies. It is not drawn in, so that a paper can set its own."""
+    return picture.with_name(f"{picture.stem}-caption.txt")
+
+
 def save(figure: Figure, caption: str, stem: Path) -> list[Path]:
     """As PNG and PDF. Neither holds a date, so the same records give the same bytes."""
-    lines = textwrap.fill(caption, int(CHARACTERS_PER_INCH * figure.get_figwidth()))
-    figure.set_figheight(figure.get_figheight() + 0.14 * lines.count("\n"))
-    figure.supxlabel(lines, fontsize=8, parse_math=False)
     paths = [stem.with_name(f"{stem.name}.{kind}") for kind in ("png", "pdf")]
     for path, metadata in zip(paths, ({}, {"CreationDate": None}), strict=True):
         with atomic_write(path) as file:
             figure.savefig(file, format=path.suffix[1:], dpi=150, metadata=metadata)
-    return paths
+    write_text(caption_file(paths[0]), f"{caption}\n")
+    return [*paths, caption_file(paths[0])]

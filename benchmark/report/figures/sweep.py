@@ -7,9 +7,10 @@ from typing import Any
 
 import pandas as pd
 
+from ...planning.job import RowSpec
 from ...planning.plan import Plan
 from .. import captions
-from .plotting import COLOURS, MARKERS, panels, save
+from .plotting import COLOURS, MARKERS, chance_of, draw_chance, panels, save
 
 
 def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
@@ -23,7 +24,9 @@ def plot_sweep(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
         swept = {n: row.settings[sweep.setting] for n, row in enumerate(plan.rows) if row in sweep.rows}
         runs = results[results.column == column.name]
         place = runs.row.map({n: sweep.values.index(value) for n, value in swept.items()})
-        draw_lines(axes, runs.assign(place=place, series=runs.method, value=runs[measure]), sweep.values)
+        draw_chance(axes, chance_of(runs, measure))
+        labels = runs.method.map(lambda name: RowSpec.named(name).label)
+        draw_lines(axes, runs.assign(place=place, series=labels, value=runs[measure]), sweep.values)
         axes.set_title(captions.heading(plan, column), parse_math=False)
         axes.set_xlabel(sweep.setting)
         axes.set_ylabel(captions.measure_in_words(plan, runs, measure) if measure in ("test", "val") else measure)
@@ -41,4 +44,5 @@ def draw_lines(axes: Any, runs: pd.DataFrame, ticks: Sequence[Any]) -> None:
         axes.errorbar(places, points["mean"], points["std"], label=name, c=colour, marker=marker, capsize=3)
     axes.set_xticks(range(len(ticks)), map(str, ticks), parse_math=False)
     if axes.has_data():
-        axes.legend()
+        for text in axes.legend().get_texts():
+            text.set_parse_math(False)

@@ -33,7 +33,8 @@ def plot_traits(plan: Plan, results: pd.DataFrame, out: Path) -> list[Path]:
     for axes in grid[:, 0]:
         axes.set_ylabel("Mean over test graphs")
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside upper center", ncols=len(COLOURS))
-    return save(figure, captions.protocol(plan, results), out / f"{plan.table.name}-by-base")
+    caption = captions.of_plot("Each bar is one seed's mean over the test graphs on one shape of base.", plan, results)
+    return save(figure, caption, out / f"{plan.table.name}-by-base")
 
 
 def _stack(axes: Any, runs: pd.DataFrame) -> None:

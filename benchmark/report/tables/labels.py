@@ -25,7 +25,7 @@ def label_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
                 caption = (
                     f"Test {words} of each label of {column.label} that its test split can score, over the same seeds."
                 )
-                grids.append(Grid(caption, ["Label", *map(plan.label, rows)], body))
+                grids.append(Grid(caption, ["Label", *map(plan.label, rows)], body, name=f"labels {column.name}"))
     return grids
 
 
@@ -50,5 +50,5 @@ def confusion_grids(plan: Plan, results: pd.DataFrame) -> list[Grid]:
                 f"{found[0][1][0]['label']!r} if its probability reaches the cut-off, which is chosen on validation."
             )
             header = ["Method", "Cut-off", "True positive", "False positive", "True negative", "False negative"]
-            grids.append(Grid(caption, header, body))
+            grids.append(Grid(caption, header, body, name=f"confusion {column.name}"))
     return grids

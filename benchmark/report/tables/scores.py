@@ -12,6 +12,7 @@ from ...planning.plan import Plan
 from .. import captions
 from ..results import below_chance, direction, mixes_test_graphs
 from .render import Cell, Grid
+from .standings import Standings
 
 MISSING = "–"
 OTHER_GRAPHS, BELOW_CHANCE = "‡", "§"
@@ -79,32 +80,88 @@ def explain_marks(plan: Plan, results: pd.DataFrame) -> list[str]:
     return sentences
 
 
-def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
+@dataclass(frozen=True, kw_only=True)
+class ScoreTable:
+    """One measure of a table. A column's name is None for the average."""
+
+    caption: str
+    notes: list[str]
+    names: list[str | None]
+    header: list[str]
+    signs: list[int]  # the ones that make more better
+    lines: dict[int, list[Cell]]  # by row
+    headings: dict[int, str]
+    means: dict[tuple[int, str | None], float]
+
+
+def score_table(plan: Plan, results: pd.DataFrame, measure: str) -> ScoreTable | None:
     """None if finished runs show that the measure applies nowhere. Rows and columns that it skips are left out."""
-    cells = summaries(plan, results, measure)
-    rows = [r for r in range(len(plan.rows)) if any(r == row for row, _ in cells) or r not in set(results.row)]
-    columns = [c for c in plan.columns if any(c.name == name for _, name in cells) or c.name not in set(results.column)]
+    found = summaries(plan, results, measure)
+    rows = [r for r in range(len(plan.rows)) if any(r == row for row, _ in found) or r not in set(results.row)]
+    columns = [c for c in plan.columns if any(c.name == name for _, name in found) or c.name not in set(results.column)]
     if not rows or not columns:
         return None
     names, ranked = [column.name for column in columns], find_measure(measure).ranked
-    lines = [[cells.get((row, name)) for name in names] for row in rows]
-    signs = [direction(results, measure, [name]) for name in names]
-    if overall := direction(results, measure, names):  # an error and an accuracy have no average
-        lines, signs = [[*line, average(line)] for line in lines], [*signs, overall]
-    by_column = zip(zip(*lines, strict=True), signs, strict=True)
-    styled = zip(*(_ranked(column, sign * ranked) for column, sign in by_column), strict=True)
+    by_column: dict[str | None, list[Summary | None]] = {
+        name: [found.get((row, name)) for row in rows] for name in names
+    }
+    header, signs = (
+        [captions.heading(plan, column) for column in columns],
+        [direction(results, measure, [name]) for name in names],
+    )
+    if len(names) > 1 and (overall := direction(results, measure, names)):  # an error and an accuracy have no average
+        by_column[None] = [average(line) for line in zip(*by_column.values(), strict=True)]
+        header, signs = [*header, "Avg"], [*signs, overall]
 
+    behind = _behind(replace(plan, columns=columns), results, measure) if ranked else set()
+    lines, means = {row: list[Cell]() for row in rows}, {}
+    for (name, cells), sign in zip(by_column.items(), signs, strict=True):
+        for row, summary, cell in zip(rows, cells, _ranked(cells, sign * ranked), strict=True):
+            lines[row].append(replace(cell, is_behind=(row, name) in behind))
+            if summary:
+                means[row, name] = summary.mean
+    marks = explain_marks(plan, results)
+    return ScoreTable(
+        caption=_caption(plan, results, measure, ranked, bool(marks)),
+        notes=[*captions.protocol(plan, results), *marks, *captions.data(plan, columns, results)],
+        names=list(by_column),
+        header=header,
+        signs=signs,
+        lines=lines,
+        headings={row: _heading(plan, row) for row in rows},
+        means=means,
+    )
+
+
+def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
+    """`score_table`, with a line for each heading."""
+    table = score_table(plan, results, measure)
+    if table is None:
+        return None
     body, heading = [], ""
-    for row, line in zip(rows, styled, strict=True):
-        group = _heading(plan, row)
-        if group and group != heading:
-            body.append([Cell(group, "heading")])
-        heading = group
-        body.append([Cell(plan.label(row)), *line])
-    caption = _caption(plan, results, measure, ranked)
-    caption = " ".join([caption, *captions.data(plan, columns, results)])
-    header = ["Method", *(captions.heading(plan, column) for column in columns)]
-    return Grid(caption, [*header, "Avg"] if overall else header, body)
+    for row, cells in table.lines.items():
+        if table.headings[row] not in ("", heading):
+            body.append([Cell(table.headings[row], "heading")])
+        heading = table.headings[row]
+        body.append([label_cell(plan, row), *cells])
+    name = "" if measure == plan.table.measures[0] else measure
+    return Grid(table.caption, ["Method", *table.header], body, table.notes, name)
+
+
+def label_cell(plan: Plan, row: int) -> Cell:
+    """The first cell of a row."""
+    return Cell(plan.label(row), maths=plan.rows[row].maths)
+
+
+def _behind(plan: Plan, results: pd.DataFrame, measure: str) -> set[tuple[int, str | None]]:
+    """The cells that are behind the best of their column by more than seed noise."""
+    standings = Standings.of(plan, results, measure)
+    return {
+        (row, column.name)
+        for column in standings.columns
+        for row, gap in column.against_the_best(standings.seeds).items()
+        if gap and gap.is_significant and column.sign * gap.difference < 0
+    }
 
 
 def _heading(plan: Plan, row: int) -> str:
@@ -129,11 +186,9 @@ def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
     return list(map(styled, column))
 
 
-def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool) -> str:
-    sentences = [f"{captions.measure_in_words(plan, results, measure)}.", captions.protocol(plan, results)]
-    if len(plan.seeds) > 1:
-        sentences.append("Cells are the mean ± sample standard deviation over seeds.")
-    marks = explain_marks(plan, results)
+def _caption(plan: Plan, results: pd.DataFrame, measure: str, ranked: bool, has_marks: bool) -> str:
+    spread = f", as the mean ± sample standard deviation over {len(plan.seeds)} seeds" if len(plan.seeds) > 1 else ""
+    caption = f"{captions.measure_in_words(plan, results, measure)}{spread}."
     if ranked:
-        sentences.append(f"Best in bold, runner-up underlined{', among the cells without a mark' if marks else ''}.")
-    return " ".join(sentences + marks)
+        caption += f" Best in bold, runner-up underlined{', among the cells without a mark' if has_marks else ''}."
+    return caption

@@ -20,9 +20,9 @@ from ...planning.job import SINGLE, Job
 from ...planning.reading import Reading
 from ...scoring import evaluation
 from ..checkpoints import Checkpoints
-from ..loop import OnProgress
 from ..losses import LossLog
 from ..selection import Selection
+from ..status import EpochEnd, OnProgress
 from ..trainer import Results, Trained
 from ..training import require_finite
 from .routine import CheckpointsOf, Forecast, Scored, Wanted
@@ -109,9 +109,10 @@ def train_one(job: Job, data: Dataset, device: str, checkpoints: Checkpoints, on
         with torch.no_grad():
             model.after_step(progress)
         require_finite(log.end_epoch(epoch), [model], epoch)
-        selection.note(epoch, 0, model, {"val": val.score(val.logits(model))})
+        scores = {"val": val.score(val.logits(model))}
+        selection.note(epoch, 0, model, scores)
         checkpoints.offer("main", epoch + 1, parts)
-        on_progress((epoch + 1) / settings.epochs)
+        on_progress([EpochEnd.of(job, epoch + 1, settings.epochs, [scores], log)])
     return Trained.of(selection, log, checkpoints.seconds)
 
 

@@ -10,7 +10,7 @@ from ....datasets import Dataset
 from ...planning.job import Job
 from ...planning.reading import Reading
 from ..checkpoints import Checkpoints
-from ..loop import OnProgress
+from ..status import OnProgress
 from ..trainer import Results, Trained
 
 CheckpointsOf = Callable[[Job], Checkpoints]

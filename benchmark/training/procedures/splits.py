@@ -7,8 +7,8 @@ from ....datasets.core.dataset import ID_VAL
 from ...planning.job import MEAN_MEMBER, SINGLE, Job
 from ...planning.measures import TRAINING_SAMPLE
 from ..data import TrainingData
-from ..loop import OnProgress
 from ..selection import weights_of
+from ..status import OnProgress
 from ..trainer import Results, Trained, Trainer
 from .routine import CheckpointsOf, Forecast, Scored, Wanted
 from .scorer import Scorer, Splits

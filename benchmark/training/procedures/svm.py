@@ -12,8 +12,9 @@ from ...clock import clock
 from ...planning.job import SINGLE, Job
 from ...scoring.evaluation import require_finite
 from ..data import TrainingData
-from ..loop import OnProgress, start
+from ..loop import start
 from ..selection import weights_of
+from ..status import OnProgress
 from ..trainer import Results, Trained
 from .routine import CheckpointsOf, Forecast, Scored, Wanted
 from .timing import forecast_training

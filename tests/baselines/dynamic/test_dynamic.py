@@ -131,7 +131,7 @@ def test_cuda_agrees_with_the_cpu():
     assert_close(on_gpu, on_cpu, 1e-3)
 
 
-def train(name, data=None, report=lambda share: None, stem=None, **settings):
+def train(name, data=None, report=lambda ends: None, stem=None, **settings):
     return links.train_one(job(name, **{"epochs": 6} | settings), data or small(), "cpu", Checkpoints(stem), report)
 
 
@@ -152,14 +152,14 @@ def test_the_best_epoch_is_scored_and_patience_runs_out():
 
 
 def test_a_resumed_run_equals_an_unbroken_one(tmp_path, monkeypatch):
-    def stop(share):
-        if share > 0.6:
+    def stop(ends):
+        if ends[0].epoch == 4:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     with pytest.raises(KeyboardInterrupt):
         train("dynamic-groupdro", report=stop, stem=tmp_path / "job")
-    shares = []
-    resumed, whole = train("dynamic-groupdro", report=shares.append, stem=tmp_path / "job"), train("dynamic-groupdro")
-    assert len(shares) == 2 and resumed.members == whole.members
+    reports = []
+    resumed, whole = train("dynamic-groupdro", report=reports.append, stem=tmp_path / "job"), train("dynamic-groupdro")
+    assert [end.epoch for (end,) in reports] == [5, 6] and resumed.members == whole.members
     torch.testing.assert_close(resumed.weights, whole.weights, rtol=0, atol=0)

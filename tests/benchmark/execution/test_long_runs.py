@@ -128,7 +128,7 @@ def test_two_runs_in_one_folder_train_a_job_once(tmp_path, monkeypatch):
     )
     order = request_for(job_for("erm", epochs=1, max_train=96, max_eval=48))
     with ThreadPoolExecutor(2) as pool:
-        list(pool.map(lambda _: run_jobs((order,), Context(Store(tmp_path)), lambda share: None), range(2)))
+        list(pool.map(lambda _: run_jobs((order,), Context(Store(tmp_path)), lambda ends: None), range(2)))
     assert len(calls) == 1
     assert order.is_done(Store(tmp_path))
 

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pandas as pd
 import pytest
 
@@ -21,13 +24,29 @@ def test_a_shipped_table_is_what_its_records_give(tmp_path, name):
     """If not, run results/rebuild. Pictures differ with Matplotlib's version, so only their presence is checked."""
     profile = pd.read_csv(SHIPPED / "tables" / f"{name}.csv").profile[0]
     run("--table", name, "--profile", profile, "--reuse", "shipped", "--report-only", "--out", tmp_path)
-    made = sorted(tmp_path.glob("*.*"))
+    made = sorted(tmp_path.glob(f"{name}*.*"))
     shipped = {
         path.name: path for folder in ("tables", "figures", ".") for path in (SHIPPED / folder).glob(f"{name}[.-]*")
     }
     assert [path.name for path in made] == sorted(shipped)
     for path in made:
         assert path.suffix in (".png", ".pdf") or path.read_bytes() == shipped[path.name].read_bytes(), path.name
+
+
+def test_the_shipped_page_is_current_and_small(tmp_path):
+    """If not, run results/rebuild."""
+
+    def parts(folder):
+        before, data, after = re.split(
+            '<script type="application/json" id="data">|</script>', (folder / "index.html").read_text(), maxsplit=2
+        )
+        return before.partition("<style>")[2].partition("</style>")[0], json.loads(data)["tables"][0], after
+
+    run("--table", 1, "--reuse", "shipped", "--report-only", "--out", tmp_path)
+    (style, table, script), (shipped_style, shipped_table, shipped_script) = parts(tmp_path), parts(SHIPPED)
+    assert (style, script) == (shipped_style, shipped_script)
+    assert table | {"order": 0} == shipped_table | {"order": 0}
+    assert (SHIPPED / "index.html").stat().st_size < 3e6
 
 
 def test_the_results_are_small_and_hold_no_weights():

@@ -3,6 +3,9 @@ import json
 import pandas as pd
 import pytest
 import torch
+from matplotlib.figure import Figure
+from matplotlib.text import Text
+from PIL import Image
 
 from helpers import run
 from sugarbench.benchmark.api import load_model
@@ -23,6 +26,22 @@ def test_a_figure_is_drawn_from_its_records(tmp_path, number, runs, jobs):
     assert (len(results), results.key.nunique()) == (runs, jobs)
     assert (tmp_path / f"figure{number}.png").read_bytes().startswith(b"\x89PNG")
     assert (tmp_path / f"figure{number}.pdf").read_bytes().startswith(b"%PDF")
+    assert "Profile: smoke" in (tmp_path / f"figure{number}-caption.txt").read_text()
+
+
+@pytest.mark.parametrize(("number", "legend"), [(3, "plain vote"), (6, "SuGAr (ENS)")])
+def test_a_figure_has_a_chance_line_and_no_caption(tmp_path, monkeypatch, number, legend):
+    drawn = []
+    monkeypatch.setattr(
+        Figure, "savefig", lambda self, file, **_: drawn.append(self) or Image.new("RGB", (1, 1)).save(file, "PNG")
+    )
+    run("--figure", number, "--reuse", "shipped", "--report-only", "--out", tmp_path)
+    texts = [text.get_text() for text in drawn[0].findobj(Text)]
+    assert {legend, "Chance"} <= set(texts)
+    assert max(map(len, texts)) < 60
+    axes = drawn[0].axes[0]
+    assert [line.get_ydata()[0] for line in axes.lines if line.get_label() == "Chance"] == [pytest.approx(100 / 3)]
+    assert 20 < axes.get_ylim()[0] < 100 / 3
 
 
 def test_figures_3_and_4_read_the_same_pools():

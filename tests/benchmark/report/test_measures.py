@@ -6,7 +6,7 @@ import torch
 
 from helpers import awkward_graphs, run, smoke
 from sugarbench.benchmark.records.predictions import packed, unpacked
-from sugarbench.benchmark.report.tables.uncertainty import paired, welch
+from sugarbench.benchmark.report.tables.standings import paired, welch
 from sugarbench.datasets import Classification, Groups, MultiLabel, Regression
 from sugarbench.datasets.core.groups import worst_group
 
@@ -111,8 +111,8 @@ def test_a_cell_below_chance_is_flagged_and_left_out(tmp_path, scratch_registry)
 
 
 def test_the_paired_test_sees_a_steady_lead_that_welchs_misses():
-    first = pd.Series({1: 50.0, 2: 70, 3: 60, 4: 80})
-    second = pd.Series({4: 78.1, 3: 57.9, 2: 68, 1: 48, 9: 0})
+    first = {1: 50.0, 2: 70, 3: 60, 4: 80}
+    second = {4: 78.1, 3: 57.9, 2: 68, 1: 48, 9: 0}
     assert paired(first, second) < 0.001
     assert welch(first, second) > 0.3
     assert pd.isna(paired(first, first))

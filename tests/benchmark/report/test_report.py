@@ -10,10 +10,10 @@ from helpers import run
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.table import Row, find_tables
 from sugarbench.benchmark.records.record import Record
-from sugarbench.benchmark.records.store import Store
+from sugarbench.benchmark.records.store import SHIPPED, Store
 from sugarbench.benchmark.report.files import write_report
 from sugarbench.benchmark.report.results import collect
-from sugarbench.benchmark.report.tables.uncertainty import holm
+from sugarbench.benchmark.report.tables.standings import holm
 from sugarbench.benchmark.scoring.subgraphs import TrueSubgraphs
 from sugarbench.datasets import GraphSet
 
@@ -85,7 +85,7 @@ def hostile_report(folder):
 def test_a_users_text_stays_text(tmp_path):
     files = hostile_report(tmp_path)
     assert r"\| \*a\* \_b\_ \<i\>" in files["table1.md"]
-    assert r"\input" not in files["table1.tex"]
+    assert r"\input{" not in files["table1.tex"]
     assert pd.read_csv(tmp_path / "table1.csv").label[0] == f"'{HOSTILE}"
 
 
@@ -95,6 +95,66 @@ def test_latex_compiles(tmp_path, name):
     hostile_report(tmp_path)
     subprocess.run(["pdflatex", "-halt-on-error", "-interaction=nonstopmode", name], cwd=tmp_path, check=True)
     assert (tmp_path / f"{name}.pdf").exists()
+
+
+PAPER = r"""\documentclass[twocolumn]{article}
+\usepackage{amssymb,booktabs,graphicx}
+\begin{document}
+%s
+See \ref{tab:table1}, \ref{tab:table1-vs-paper}, \ref{tab:table1-uncertainty-cost} and \ref{tab:t}.
+\typeout{The paper goes on.}
+\end{document}
+"""
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="no pdflatex")
+def test_latex_goes_into_a_two_column_paper(tmp_path):
+    hostile_report(tmp_path)
+    (tmp_path / "t.toml").write_text("rows = [{ method = 'erm', label = '$\\alpha_1$ & co', maths = true }]")
+    files = report(tmp_path, FULL, table=find_tables(str(tmp_path / "t.toml"))[0])
+    assert r"$\alpha_1$ \& co" in files["t.tex"]
+    inputs = [tmp_path / name for name in ("table1", "table1-vs-paper", "table1-uncertainty", "t")]
+    inputs += [SHIPPED / "tables" / name for name in ("table2", "controls")]
+    (tmp_path / "paper.tex").write_text(PAPER % "\n".join(rf"\input{{{path}}}" for path in inputs))
+    for _ in range(2):
+        subprocess.run(["pdflatex", "-halt-on-error", "-interaction=batchmode", "paper"], cwd=tmp_path, check=True)
+    log = (tmp_path / "paper.log").read_text(errors="replace")
+    assert "The paper goes on." in log
+    for complaint in ("undefined", "multiply", "Overfull", "too large"):
+        assert complaint not in log
+
+
+def test_a_latex_caption_is_short_and_its_marks_are_explained(tmp_path):
+    tex = report(tmp_path, FULL)["table1.tex"]
+    caption = next(line for line in tex.splitlines() if line.startswith(r"\caption"))
+    assert caption.count(". ") + 1 == 3
+    assert "Profile: paper" in tex.partition(r"\footnotesize")[2]
+    lines = {line.split()[0]: line.split("&")[1:] for line in tex.splitlines() if "&" in line}
+    assert [r"\downarrow" in cell for cell in lines["ERM"][:2]] == [True, False]
+    assert r"\downarrow" not in "".join(lines["CIGA"])
+    assert "is behind the best of its column" in tex
+
+
+def test_maths_must_be_whole(tmp_path):
+    (tmp_path / "t.toml").write_text("rows = [{ method = 'erm', label = '$x', maths = true }]")
+    assert "every $ has its partner" in run("--table", tmp_path / "t.toml").err
+
+
+def test_one_column_has_no_average(tmp_path):
+    run("--table", 1, "--datasets", "spmotif-0.9", "--reuse", "shipped", "--report-only", "--out", tmp_path)
+    for name in ("table1.md", "table1.tex", "table1-vs-paper.md", "table1-uncertainty.md"):
+        assert "Avg" not in (tmp_path / name).read_text()
+
+
+def test_compare_needs_only_the_folder_and_writes_its_result(tmp_path):
+    options = ["--table", 2, "--profile", "cpu", "--datasets", "ec50-size", "--reuse", "shipped", "--out", tmp_path]
+    run(*options, "--report-only")
+    short = run("compare", "CIGA", "--out", tmp_path)
+    assert short.code == 0
+    assert (tmp_path / "table2-compare-ciga.md").read_text() in short.out
+    assert "paired: p =" in (tmp_path / "table2-compare-ciga.tex").read_text()
+    assert run("compare", "ciga", *options).out == short.out
+    assert run("compare", "gala", "--out", tmp_path).code == 2
 
 
 def test_subgraph_measures():

@@ -76,7 +76,7 @@ def test_two_seeds_get_the_gradients_of_the_cpu(name, device):
     assert_close(found, expected, 2e-3)
 
 
-def run_on(device, out, name, dataset="spmotif-0.9", seeds=(1,), on_progress=lambda share: None, **settings):
+def run_on(device, out, name, dataset="spmotif-0.9", seeds=(1,), on_progress=lambda ends: None, **settings):
     """Train and score whole jobs. Returns their errors."""
     jobs = [job_for(name, dataset, seed, **TINY | {"inference_steps": 2} | settings) for seed in seeds]
     readout = "ens" if jobs[0].model_spec.pooled else "model"
@@ -100,15 +100,15 @@ def test_links_run(tmp_path, device):
 
 @pytest.mark.parametrize("device", DEVICES)
 def test_a_stack_resumes_and_predicts(tmp_path, monkeypatch, device):
-    def stop(share):
+    def stop(ends):
         raise KeyboardInterrupt
 
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     with pytest.raises(KeyboardInterrupt):
         run_on(device, tmp_path, "sugar", seeds=(1, 2), on_progress=stop)
-    shares = []
-    assert run_on(device, tmp_path, "sugar", seeds=(1, 2), on_progress=shares.append) == {}
-    assert shares == [1]
+    reports = []
+    assert run_on(device, tmp_path, "sugar", seeds=(1, 2), on_progress=reports.extend) == {}
+    assert [end.epoch for end in reports] == [2, 2]
     for _, record in all_records(tmp_path):
         assert record.stacked_jobs == 2
         assert all(member["val"] == max(member["curve"]) for member in record.members)
@@ -153,7 +153,6 @@ def counted(name, jobs, **settings):
 
 def test_five_pools_share_most_of_their_operations():
     one, five = (counted("sugar", jobs, members=10) for jobs in (1, 5))
-    print(one, five)
     assert five["operations"] / 5 <= 0.3 * one["operations"]
     assert five["validation"] <= 1.05 * one["validation"]
     assert five["waits"] == one["waits"]

@@ -262,7 +262,7 @@ def test_a_stack_resumes_with_other_companions(tmp_path, monkeypatch, name):
     monkeypatch.setattr(checkpoints, "INTERVAL", 0)
     jobs = [job_for(name, seed=seed, **SMALL | {"epochs": 3, "dropout": 0.1, "lr": 1e-4}) for seed in (1, 2, 3)]
 
-    def stop(share):
+    def stop(ends):
         raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
