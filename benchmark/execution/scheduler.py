@@ -80,7 +80,8 @@ class Scheduler:
         if self.slurm is not None:
             return self._train(Cluster(self.slurm, self.context), _in_turn(bundles, costs), costs)
         with self._start() as workers:
-            if sum(costs.values()) > WORTH_MEASURING and self.context.deadline is None:
+            is_long = sum(costs.values()) > WORTH_MEASURING and self.context.deadline is None
+            if is_long and not all(request.has_weights(self.context.store) for request in requests):
                 bundles, costs = self._measure(workers, bundles, sizes)
                 log.info("%s", self._describe(bundles, costs))
             return self._train(workers, _in_turn(bundles, costs), costs)
