@@ -29,7 +29,7 @@ from .display import Display
 from .forecast import forecast
 from .one_job import Bundle, Context, JobRequest, run_jobs
 from .slurm import Cluster, asks_for_gpus, describe_requests
-from .workers import Workers
+from .workers import Outcome, Workers
 
 WORTH_MEASURING = 20_000_000  # nodes seen in training, by all members of all jobs
 MOST_LISTED = 20  # rows of a file, in one note
@@ -166,7 +166,7 @@ class Scheduler:
                 watch([])
                 outcomes, bundles = workers.map(run_jobs, bundles, watch), list[Bundle]()
                 for outcome in outcomes:
-                    if outcome.error and len(outcome.bundle) > 1:
+                    if len(outcome.bundle) > 1 and self._is_lost(outcome):
                         bundles += divided(outcome.bundle, len(outcome.bundle))
                         continue
                     for request in outcome.bundle:
@@ -178,6 +178,11 @@ class Scheduler:
         if display.ended < len(costs) and self.context.deadline is not None:
             log.warning("The time limit is reached. The same command carries on from here.")
         return failed
+
+    def _is_lost(self, outcome: Outcome) -> bool:
+        """On a GPU, one job's fault can ruin the process for all."""
+        is_all_on_cpus = self.slurm is None and set(self.devices) == {"cpu"}
+        return bool(outcome.error) or (not is_all_on_cpus and len(outcome.value) == len(outcome.bundle))
 
     def _log_failure(self, job: Job, error: str) -> str:
         path = self.context.store.path(job, ".failed.log")

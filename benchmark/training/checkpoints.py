@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from torch import nn
 
 from ..clock import clock
 from ..records.tensor_files import load, save
+from .selection import weights_of
 
 LAYOUT = 2  # raised when what is saved changes, so that an older checkpoint is passed over
 INTERVAL = 20.0  # seconds; the state is saved at the first end of an epoch after that
@@ -42,7 +44,9 @@ class Checkpoints:
         if self.stem and (is_ending or time.monotonic() - self._saved >= INTERVAL):
             # Code that runs after a helper model draws from where the helper left the generator.
             state = {"epochs_done": epochs_done, "seconds": self.seconds, "random": torch.get_rng_state()}
-            save(self._path(stage), state | {"parts": [part.state_dict() for part in parts]})
+            # A stacked model's tensors are views, which would bring their whole stack into the file.
+            states = [weights_of(part) if isinstance(part, nn.Module) else part.state_dict() for part in parts]
+            save(self._path(stage), state | {"parts": states})
             self._saved = time.monotonic()
 
     def restore(self, stage: str, parts: Sequence[Any]) -> int | None:

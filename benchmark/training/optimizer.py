@@ -21,50 +21,62 @@ class Adam:
     """
 
     def __init__(self, members: Sequence[Method], rates: Rates) -> None:
-        alike: dict[tuple[str, float, float], list[nn.Parameter]] = defaultdict(list)
+        alike: dict[tuple[str, float, float, torch.dtype], list[nn.Parameter]] = defaultdict(list)
+        seen = set()  # members may share a part
         for model, (lr, weight_decay) in zip(members, rates, strict=True):
             for part, parameters in _parts(model).items():
-                alike[part, lr, weight_decay] += parameters
-        self.groups = [Group(parameters, *key) for key, parameters in alike.items()]
+                for parameter in (each for each in parameters if id(each) not in seen):
+                    alike[part, lr, weight_decay, parameter.dtype].append(parameter)
+                    seen.add(id(parameter))
+        self.groups = [Group(parameters, *key[:3]) for key, parameters in alike.items()]
         self.default_lr = members[0].settings.lr
 
     def step(self, own_rates: Mapping[str, float]) -> None:
-        """Move the parameters that have a gradient, and clear it. A member's rate scales the `own_rates` too."""
+        """Move the parameters that have a gradient. A member's rate scales the `own_rates` too."""
         for group in self.groups:
             group.step(group.lr / self.default_lr * own_rates[group.part] if group.part in own_rates else group.lr)
 
+    def zero_grad(self) -> None:
+        """Drop the gradients."""
+        for group in self.groups:
+            for parameter in group.parameters:
+                parameter.grad = None
+
     def reset(self) -> None:
         """Forget the moments and the number of steps."""
-        for tensor in self.state_dict():
-            tensor.zero_()
+        for group in self.groups:
+            group.steps.zero_()
+            group.moments.clear()
 
-    def state_dict(self) -> list[Tensor]:
+    def state_dict(self) -> list[dict[str, Any]]:
         """For a checkpoint."""
-        return [tensor for group in self.groups for tensor in (group.steps, *group.means, *group.squares)]
+        return [{"steps": group.steps, "moments": group.moments} for group in self.groups]
 
-    def load_state_dict(self, state: list[Tensor]) -> None:
+    def load_state_dict(self, state: list[dict[str, Any]]) -> None:
         """From a checkpoint."""
-        for tensor, saved in zip(self.state_dict(), state, strict=True):
-            tensor.copy_(saved)
+        for group, saved in zip(self.groups, state, strict=True):
+            group.steps.copy_(saved["steps"])
+            group.moments = {n: [each.to(group.steps.device) for each in pair] for n, pair in saved["moments"].items()}
 
 
 class Group:
-    """Parameters with one rate and weight decay, and their moments."""
+    """Parameters with one rate and weight decay."""
 
     def __init__(self, parameters: list[nn.Parameter], part: str, lr: float, weight_decay: float) -> None:
         self.parameters, self.part, self.lr, self.weight_decay = parameters, part, lr, weight_decay
-        self.means, self.squares = ([torch.zeros_like(each) for each in parameters] for _ in range(2))
+        self.moments: dict[int, list[Tensor]] = {}  # made at a parameter's first step, when a lazy one has a shape
         self.steps = torch.zeros(len(parameters), device=parameters[0].device)
         self._each_ones_steps = self.steps.unbind()
 
     @torch.no_grad()
     def step(self, lr: float) -> None:
         """One step of Adam."""
-        moving = [
-            (parameter, parameter.grad, *state)
-            for parameter, *state in zip(self.parameters, self.means, self.squares, self._each_ones_steps, strict=True)
-            if parameter.grad is not None
-        ]
+        moving = []
+        for number, parameter in enumerate(self.parameters):
+            if parameter.grad is not None:
+                if number not in self.moments:
+                    self.moments[number] = [torch.zeros_like(parameter), torch.zeros_like(parameter)]
+                moving.append((parameter, parameter.grad, *self.moments[number], self._each_ones_steps[number]))
         if not moving:
             return
         parameters, gradients, means, squares, steps = map(list, zip(*moving, strict=True))
@@ -75,8 +87,6 @@ class Group:
         torch._fused_adam_(
             parameters, gradients, means, squares, [], steps, lr=lr, weight_decay=self.weight_decay, **DEFAULTS
         )
-        for parameter in parameters:
-            parameter.grad = None
 
 
 def _parts(model: Method) -> dict[str, list[nn.Parameter]]:

@@ -19,8 +19,8 @@ from .data import TrainingData
 from .loop import run, start
 from .losses import LossLog
 from .selection import Selection, Weights
+from .stacking.blueprint import blueprint
 from .stacking.check import can_stack
-from .stacking.model import blueprint
 from .status import OnProgress
 from .training import Training
 
@@ -79,17 +79,22 @@ class Trainer:
         stacks: dict[str, list[Training]] = defaultdict(list)
         for job in jobs:
             try:
-                training = start(TrainingData(job, self.data, self.device), self.checkpoints_of(job))
+                name = self._start(job, stacks, len(jobs) > 1)
             except Exception as error:
                 yield [(job, error)]
                 continue
-            model = training.team.members[0]
-            if len(jobs) > 1 and can_stack(model, training.team.train):
-                stacks[blueprint(model)].append(training)
-            else:
-                yield from self._run([training], may_stack)
+            if name == job.key:
+                yield from self._run(stacks.pop(name), may_stack)
         for name in list(stacks):
             yield from self._run(stacks.pop(name), may_stack)
+
+    def _start(self, job: Job, stacks: dict[str, list[Training]], has_companions: bool) -> str:
+        """Add its training to a stack, and return that one's name. A job that trains alone has its key for that."""
+        training = start(TrainingData(job, self.data, self.device), self.checkpoints_of(job))
+        model = training.team.members[0]
+        name = blueprint(model) if has_companions and can_stack(model, training.team.train) else job.key
+        stacks[name].append(training)
+        return name
 
     def _run(self, trainings: list[Training], may_stack: bool) -> Iterator[Results]:
         """After an error, each half of the stack starts again from its checkpoints, down to one model at a time."""

@@ -59,8 +59,6 @@ class Training:
         team, stream = self.team, self.stage.rstrip("0123456789")  # all helpers have one order
         team.draws.seed(self.data.job.stream(stream, self.epoch))
         self.thaw()
-        for model in team.members:
-            model.zero_grad()  # of any that `prepare` left
         with team.draws:
             resting = [parameter for model in team.members for parameter in model.train().frozen(self.epoch)]
         self._resting = [parameter for parameter in resting if parameter.requires_grad]
@@ -76,6 +74,7 @@ class Training:
         progress = Progress(self.epoch, self.total, self.epoch * steps + self.step, self.total * steps)
         if self.team.members[0].resets_optimizer(progress):
             self.optimizer.reset()
+        self.optimizer.zero_grad()
         return Step(self._orders[:, self.step * size : (self.step + 1) * size], progress)
 
     def end_step(self, step: Step, terms: Sequence[Losses]) -> None:

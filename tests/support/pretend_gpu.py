@@ -42,6 +42,9 @@ class OnGpu(torch.Tensor):
     def __reduce_ex__(self, protocol):
         return self.held.__reduce_ex__(protocol)
 
+    def data_ptr(self):
+        return self.held.data_ptr()
+
     def tolist(self):
         return self.cpu().tolist()
 

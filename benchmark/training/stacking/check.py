@@ -12,8 +12,8 @@ from ....baselines import Method, Progress
 from ....baselines.nn.layout import CannotStackError
 from ....datasets import GraphSet
 from ..team import Engine, OneByOne, Step, Team
+from .blueprint import blueprint
 from .engine import Stacked
-from .model import blueprint
 
 GRAPHS = 6  # for each member
 TOLERANCE, FLOOR = 2e-3, 1e-6  # as a share of a tensor's norm, and for a term that is 0 but for rounding
@@ -33,10 +33,13 @@ def obstacle(model: Method, train: GraphSet) -> str | None:
     if not model.settings.fast:
         return "The setting fast is false."
     known = _verdicts.setdefault(type(model), {})
-    case = f"{blueprint(model)} {model.settings} {train.device}"
-    if case not in known:
-        with torch.random.fork_rng(devices=[]):
-            known[case] = _obstacle(model, train)
+    try:
+        case = f"{blueprint(model)} {model.settings} {train.device}"
+        if case not in known:
+            with torch.random.fork_rng(devices=[]):
+                known[case] = _obstacle(model, train)
+    except (CannotStackError, torch.OutOfMemoryError) as error:
+        return str(error)
     return known[case]
 
 
@@ -46,6 +49,8 @@ def _obstacle(model: Method, train: GraphSet) -> str | None:
     try:
         if any(_agrees(model, train, attempt) for attempt in range(ATTEMPTS)):
             return None
+    except torch.OutOfMemoryError:  # which says nothing of the method, and is not remembered
+        raise
     except CannotStackError as error:
         return str(error)
     except AttributeError as error:

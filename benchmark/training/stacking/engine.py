@@ -33,15 +33,18 @@ class Stacked:
     def refresh(self) -> None:
         """See `Engine`."""
         self.stack.require_alike()
+        self.stack.require_unchanged()
         self.stack.follow_freezing()
 
     def backward(self, steps: Sequence[Step]) -> list[list[Losses]]:
         """See `Engine`."""
-        supplied = self.supply.batch(steps)
+        self.stack.require_unchanged()
+        supplied, outputs = self.supply.batch(steps), list[Output]()
         out = self._forward(supplied.layout)
         together = self._losses_together(out, supplied, steps)
         if together is None:
-            terms = self._losses_in_turn(out, supplied, steps)
+            outputs = _divided(out, supplied.layout)
+            terms = self._losses_in_turn(outputs, supplied, steps)
             parts = [term for each in terms for losses in each for term in losses.values()]
         else:
             sizes = [len(team.members) for team in self.teams]
@@ -52,7 +55,7 @@ class Stacked:
             each.append(joint)
             parts += joint.values()
         torch.cat([part.view(-1) for part in parts if isinstance(part, Tensor)]).sum().backward()
-        self.stack.share_gradients()
+        self.stack.share_gradients(_sparing(outputs))
         return terms
 
     def validate(self, split: EvaluationSet, teams: Sequence[Team]) -> list[Tensor]:
@@ -91,14 +94,14 @@ class Stacked:
             self.vectorised = None
             return None
 
-    def _losses_in_turn(self, out: Output, supplied: Supplied, steps: Sequence[Step]) -> list[list[Losses]]:
+    def _losses_in_turn(self, outputs: list[Output], supplied: Supplied, steps: Sequence[Step]) -> list[list[Losses]]:
         layout = supplied.layout
         fields = {name: field.split(layout.graphs.counts) for name, field in supplied.graph_fields.items()}
-        outputs, terms = enumerate(_divided(out, layout)), []
+        places, terms = enumerate(outputs), []
         for team, step in zip(self.teams, steps, strict=True):
             losses = []
             with team.draws:
-                for number, (place, member_out) in enumerate(islice(outputs, len(team.members))):
+                for number, (place, member_out) in enumerate(islice(places, len(team.members))):
                     ids, known = step.ids[number], {name: parts[place] for name, parts in fields.items()}
                     batch = LazyBatch(partial(team.batch, number, ids), num_graphs=len(ids), **known)
                     losses.append(named_terms(team.members[number].loss(member_out, batch, step.progress)))
@@ -135,7 +138,22 @@ def _divided(out: Output, layout: Layout) -> list[Output]:
     logits, embeddings = out.logits.split(layout.graphs.counts), out.embedding.split(layout.graphs.counts)
     scores = [None] * len(logits) if out.edge_scores is None else out.edge_scores.split(layout.edges.counts)
     extra = {name: x.split(getattr(layout, layout.level_of(x, name)).counts) for name, x in out.extra.items()}
-    return [
+    outputs = [
         Output(logits[m], embeddings[m], scores[m], {name: parts[m] for name, parts in extra.items()})
         for m in range(len(logits))
     ]
+    for part in (part for output in outputs for part in _differentiable(output)):
+        part.retain_grad()
+    return outputs
+
+
+def _differentiable(out: Output) -> list[Tensor]:
+    parts = (out.logits, out.embedding, out.edge_scores, *out.extra.values())
+    return [part for part in parts if part is not None and part.requires_grad]
+
+
+def _sparing(outputs: Sequence[Output]) -> set[int]:
+    """After the backward pass: the members whose loss left an output unused that another's used."""
+    used = [[part.grad is not None for part in _differentiable(output)] for output in outputs]
+    by_any = [any(flags) for flags in zip(*used, strict=True)]
+    return {number for number, flags in enumerate(used) if flags != by_any}

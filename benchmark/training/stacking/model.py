@@ -1,9 +1,10 @@
 """One model whose tensors hold those of all members."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import fields
 from functools import cache
+from operator import is_
 from typing import Any, NoReturn
 
 import torch
@@ -11,18 +12,7 @@ from torch import Tensor, nn
 
 from ....baselines import Method, Settings
 from ....baselines.nn.layout import CannotStackError, MemberAxis
-
-MODULES_OWN = frozenset(vars(nn.Module())) - {"training"}
-
-
-def blueprint(model: nn.Module) -> str:
-    """All of a model but its settings and its tensors' values. Models can be stacked only if this is equal."""
-    parts = []
-    for name, module in model.named_modules():
-        plain = {key: value for key, value in _attributes(module).items() if not isinstance(value, Settings | Tensor)}
-        shapes = {key: tensor.shape[1:] for key, tensor in _tensors(module).items() if isinstance(module, MemberAxis)}
-        parts.append((name, type(module), plain, shapes))
-    return repr(parts)
+from .blueprint import attributes, blueprint, tensors
 
 
 class StackedModel:
@@ -33,18 +23,18 @@ class StackedModel:
     """
 
     def __init__(self, members: Sequence[Method]) -> None:
+        _require_untied(members)
         self.members, self.model = members, copy.deepcopy(members[0])
         self.links: list[tuple[nn.Parameter, list[nn.Parameter]]] = []
+        self._views: list[tuple[Mapping[str, Any], str, Tensor, int]] = []
         self.require_alike()
         for module, *parts in zip(self.model.modules(), *(member.modules() for member in members), strict=True):
-            for name, value in _attributes(module).items():
+            for name, value in attributes(module).items():
                 if isinstance(value, Settings):
                     setattr(module, name, shared_settings([getattr(part, name) for part in parts]))
-                elif isinstance(value, Tensor):
-                    delattr(module, name)
-            for name in _tensors(module):
+            for name in tensors(module):
                 if isinstance(module, MemberAxis):
-                    self._join(module, name, [getattr(part, name) for part in parts])
+                    self._join(module, name, parts)
                 else:
                     delattr(module, name)
 
@@ -52,31 +42,64 @@ class StackedModel:
         """A member that a hook has changed would not be what the stack runs."""
         expected = blueprint(self.model)
         if any(blueprint(member) != expected for member in self.members):
-            raise CannotStackError("The members differ in more than their weights and settings.")
+            raise CannotStackError("It changes its own attributes while it trains.")
+        self._snapshots = [Snapshot(module) for member in self.members for module in member.modules()]
+
+    def require_unchanged(self) -> None:
+        """The same, quickly enough for every step. Also, each member's tensors must still be part of the stack's."""
+        if not all(snapshot.holds() for snapshot in self._snapshots):
+            self.require_alike()
+        for held, name, tensor, address in self._views:
+            if held[name] is not tensor or tensor.data_ptr() != address:
+                raise CannotStackError("It replaces its weights while it trains, where it could change them in place.")
 
     def follow_freezing(self) -> None:
         """Spare the gradients that no member wants."""
         for stacked, parts in self.links:
             stacked.requires_grad_(any(part.requires_grad for part in parts))
 
-    def share_gradients(self) -> None:
-        """Add each member's part of the stack's gradient to any that its own loss gave it."""
+    def share_gradients(self, sparing: Collection[int] = ()) -> None:
+        """Add each member's part of the stack's gradient to any that its own loss gave it.
+
+        The members `sparing` have left an output unused that others used. Alone, the weights behind it would get no
+        gradient, and so no step of Adam, where here they get zeros.
+        """
         for stacked, parts in self.links:
             if stacked.grad is None:
                 continue
-            for part, gradient in zip(parts, stacked.grad.split(1), strict=True):
-                if part.requires_grad:
+            for number, (part, gradient) in enumerate(zip(parts, stacked.grad.split(1), strict=True)):
+                if part.requires_grad and (number not in sparing or gradient.any()):
                     part.grad = gradient if part.grad is None else part.grad + gradient
             stacked.grad = None
 
-    def _join(self, module: nn.Module, name: str, parts: list[Any]) -> None:
-        joined = torch.cat([part.detach() for part in parts])
-        for part, view in zip(parts, joined.split(1), strict=True):
+    def _join(self, module: nn.Module, name: str, owners: list[nn.Module]) -> None:
+        parts = [getattr(owner, name) for owner in owners]
+        joined, is_parameter = torch.cat([part.detach() for part in parts]), isinstance(parts[0], nn.Parameter)
+        for owner, part, view in zip(owners, parts, joined.split(1), strict=True):
             part.data = view
-        if isinstance(parts[0], nn.Parameter):
+            self._views.append((owner._parameters if is_parameter else owner._buffers, name, part, part.data_ptr()))
+        if is_parameter:
             joined = nn.Parameter(joined)
             self.links.append((joined, parts))
         setattr(module, name, joined)
+
+
+class Snapshot:
+    """The objects that a module's attributes are at one moment."""
+
+    def __init__(self, module: nn.Module) -> None:
+        self.attributes, self.values = vars(module), list(vars(module).values())
+
+    def holds(self) -> bool:
+        """Whether they are still the very same."""
+        return len(self.attributes) == len(self.values) and all(map(is_, self.attributes.values(), self.values))
+
+
+def _require_untied(members: Sequence[Method]) -> None:
+    modules = [module for member in members for module in member.modules() if isinstance(module, MemberAxis)]
+    addresses = [tensor.data_ptr() for module in modules for tensor in tensors(module).values() if tensor.numel()]
+    if len(set(addresses)) < len(addresses):
+        raise CannotStackError("Some of its layers, or of its pool's members, share their weights.")
 
 
 def differing(settings: Sequence[Any]) -> list[str]:
@@ -104,11 +127,3 @@ def _hiding(cls: type, names: tuple[str, ...]) -> type:
         raise CannotStackError(f"It reads a setting in which the members differ, among {', '.join(names)}.")
 
     return type(cls.__name__, (cls,), {name: property(refuse) for name in names})
-
-
-def _attributes(module: nn.Module) -> dict[str, Any]:
-    return {name: value for name, value in vars(module).items() if name not in MODULES_OWN}
-
-
-def _tensors(module: nn.Module) -> dict[str, Tensor]:
-    return dict(module.named_parameters(recurse=False)) | dict(module.named_buffers(recurse=False))

@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from typing import Any, NoReturn
 
 import torch
-from torch import Tensor
 
 from ....baselines import Method, Output, Progress
 from ....baselines.core.method import Losses
 from ....baselines.nn.layout import CannotStackError
-from .model import differing, with_values
+from .model import Snapshot, differing, with_values
 from .supply import LazyBatch, Supplied
 
 
@@ -31,8 +30,7 @@ class VectorisedLoss:
         self.values = {name: torch.tensor(values[name], device=device) for name in real}
         self.hidden = tuple(name for name in values if name not in real)
         self.bare = copy.copy(members[0])
-        state = {name: _Withheld() for name, value in vars(self.bare).items() if isinstance(value, Tensor)}
-        vars(self.bare).update(state, _parameters=_Withheld(), _buffers=_Withheld(), _modules=_Withheld())
+        vars(self.bare).update(_parameters=_Withheld(), _buffers=_Withheld(), _modules=_Withheld())
 
     def __call__(self, out: Output, supplied: Supplied, progress: Progress) -> Losses:
         """Each term for all members: [members]."""
@@ -45,7 +43,11 @@ class VectorisedLoss:
             scores = None if out.edge_scores is None else withheld
             member_out = Output(**outputs, edge_scores=scores, extra=dict.fromkeys(out.extra, withheld) | extra)
             batch = LazyBatch(withheld, num_graphs=layout.graphs.counts[0], **fields)
-            return self.bare.loss(member_out, batch, progress)
+            before = Snapshot(self.bare)
+            losses = self.bare.loss(member_out, batch, progress)
+            if not before.holds():
+                raise CannotStackError("The loss sets an attribute of its model.")
+            return losses
 
         outputs = {"logits": out.logits, "embedding": out.embedding}
         by_member = (

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
+from sklearn.dummy import DummyRegressor
 
 from helpers import assert_close, awkward_data, flat, job_for, smoke, started
 from sugarbench.baselines import Output, Settings, register
 from sugarbench.baselines.core import registry
 from sugarbench.baselines.erm import ERM
 from sugarbench.baselines.nn import Linear
+from sugarbench.baselines.pools import Pool
 from sugarbench.benchmark.execution.bundles import Size, bundled
 from sugarbench.benchmark.execution.one_job import JobRequest
 from sugarbench.benchmark.scoring.evaluation import DivergedError
@@ -184,6 +186,95 @@ class Scaled(ERM):
         return replace(out, logits=out.logits * self.factor * self.settings.late)
 
 
+class Clipped(ERM):
+    def after_step(self, progress):
+        for parameter in self.parameters():
+            parameter.data = parameter.data.clamp(-10, 10)
+
+
+class Bound(ERM):
+    """It keeps one of its own methods, which reads a setting."""
+
+    settings: ScaledSettings
+
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.penalty = self.squares
+
+    def squares(self, out):
+        return self.settings.late * out.logits.square().mean()
+
+    def loss(self, out, batch, progress):
+        return {"risk": self.task.loss(out.logits, batch.y) + self.penalty(out)}
+
+
+class Fitted(ERM):
+    """It keeps a helper whose repr is the same for every seed."""
+
+    def prepare(self, train, fit):
+        self.helper = DummyRegressor().fit([[0]], torch.rand(1))
+        return train
+
+    def loss(self, out, batch, progress):
+        return {"risk": self.task.loss(out.logits, batch.y) + self.helper.constant_.item()}
+
+
+class Tied(ERM):
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.twin = Linear(settings.width, self.task.outputs)
+        self.twin.weight = self.head.weight
+
+
+class Blinking(ERM):
+    """Its switch is back where it was at the end of each epoch, and at each step of the check."""
+
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.is_on = False
+
+    def after_step(self, progress):
+        self.is_on = progress.step == 0
+
+    def loss(self, out, batch, progress):
+        return {"risk": self.task.loss(out.logits, batch.y) + self.is_on}
+
+
+class Hooked(ERM):
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.head.weight.register_hook(lambda gradient: -gradient)
+
+
+class Waiting(ERM):
+    """Its second head rests until an epoch that a setting names."""
+
+    settings: ScaledSettings
+
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.second = Linear(settings.width, self.task.outputs)
+
+    def forward(self, batch):
+        out = super().forward(batch)
+        return replace(out, extra={"second": self.second(out.embedding)})
+
+    def loss(self, out, batch, progress):
+        logits = out.extra["second"] if progress.epoch >= self.settings.late else out.logits
+        return {"risk": self.task.loss(logits, batch.y)}
+
+
+class Lazy(ERM):
+    """Its head has no shape at first, and its hook reads the gradients."""
+
+    def __init__(self, settings, problem):
+        super().__init__(settings, problem)
+        self.head = torch.nn.LazyLinear(self.task.outputs)
+
+    def after_step(self, progress):
+        assert self.head.weight.grad.any()
+
+
 @pytest.mark.parametrize(
     ("method", "second", "stacks"),
     [
@@ -191,6 +282,9 @@ class Scaled(ERM):
         (Noisy, {}, [1, 1]),
         (Foreign, {}, [1, 1]),
         (Cooling, {}, [1, 1]),
+        *((method, {}, [1, 1]) for method in (Clipped, Fitted, Tied, Blinking, Hooked, Lazy)),
+        (Bound, {"late": 9}, [1, 1]),
+        (Waiting, {"late": 0, "weight_decay": 0.1}, [2]),
         (Decayed, {}, [2]),
         (Scaled, {}, [2]),
         (Scaled, {"early": 3}, [1, 1]),
@@ -203,7 +297,34 @@ def test_a_users_method_is_stacked_only_where_that_changes_nothing(method, secon
     together, sizes = trained(jobs)
     assert sizes == stacks
     for job in jobs:
-        assert together[job.seed].losses["risk"] == pytest.approx(trained([job])[0][job.seed].losses["risk"], rel=2e-3)
+        alone = trained([job])[0][job.seed]
+        assert together[job.seed].losses["risk"] == pytest.approx(alone.losses["risk"], rel=2e-3)
+        if method is Waiting:
+            found, expected = (each.by_rule["last"][0]["second.weight"] for each in (together[job.seed], alone))
+            torch.testing.assert_close(found, expected, rtol=0, atol=3e-4)
+
+
+def test_a_pool_whose_members_share_a_part_trains_one_by_one(scratch_registry):
+    @register("trunk", version=1)
+    class Trunk(Pool):
+        member = ERM
+
+        def initialise(self, members):
+            for member in members:
+                member.encoder = members[0].encoder
+
+    default, plain = (trained([job_for("trunk", **SMALL, fast=fast)])[0][1] for fast in (True, False))
+    assert default.losses == plain.losses
+
+
+def test_a_checkpoint_holds_only_its_own_job(tmp_path, monkeypatch):
+    monkeypatch.setattr(checkpoints, "INTERVAL", 0)
+    jobs = [job_for("erm", seed=seed, **SMALL | {"epochs": 1}) for seed in range(4)]
+    sizes = []
+    for name, chosen in {"alone": jobs[:1], "stacked": jobs}.items():
+        trained(chosen, tmp_path / name)
+        sizes.append(next((tmp_path / name).glob(f"{jobs[0].key}*")).stat().st_size)
+    assert sizes[1] == pytest.approx(sizes[0], rel=0.01)
 
 
 def test_as_many_nodes_as_edges_are_not_taken_for_one_another(scratch_registry):
