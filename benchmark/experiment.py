@@ -30,7 +30,7 @@ from .planning.table import find_tables
 from .records.freshness import reasons_to_retrain, require_same_data
 from .records.sharing import find_reusable
 from .records.store import Store
-from .report.comparison import Comparison
+from .report.comparison import Comparison, set_aside_comparisons
 from .report.figures.graphs import plot_graphs
 from .report.files import table_files, write_report
 from .report.origins import lapsed
@@ -179,7 +179,7 @@ class Experiment:
             if not (comparison := Comparison.of(name, plan.table.name, plan.profile, standings)):
                 raise InputError(
                     f"There are no records of {name!r} at the {plan.profile} profile. "
-                    "Train it with these options first."
+                    "Train it with these options first, or give only --out to compare the tables that were made there."
                 )
             found.append(comparison)
         return found
@@ -221,6 +221,17 @@ class Experiment:
             sentences.append(PROFILES[profile].advice)
         return requests, to_train, " ".join(sentences).strip()
 
+    def _require_measures(self, plan: Plan, results: pd.DataFrame) -> None:
+        """A table's own measures are shown where they apply. Of one that the user named, say if no run has it."""
+        choices = self.invocation.choices
+        scores = results.reindex(columns=[*choices.measures, *choices.add_measures])
+        lacking = [name for name in scores.columns.unique() if not results.empty and scores[name].isna().all(axis=None)]
+        problem = f"No run of {plan.table.name} has the measure {' or '.join(lacking)} (see docs/tables.md)."
+        if lacking and set(lacking) == set(plan.table.measures):
+            raise InputError(f"{problem} The records are kept, so choose other --measures.")
+        if lacking:
+            log.warning("%s", problem)
+
     def _report(self, plan: Plan) -> Report:
         """Write the table's files. A table without a single run leaves an earlier one in place."""
         out, results = self.store.out, collect(plan, self.store)
@@ -228,10 +239,14 @@ class Experiment:
         old_files = table_files(plan, out)
         if results.empty and old_files:
             return Report(plan, results, [])
+        self._require_measures(plan, results)
+        before = [file.read_bytes() for file in old_files if file.suffix == ".csv"]
         with replacing(out, old_files) as folder:
             files = write_report(plan, results, folder)
             if plan.table.figure == "graphs" and (graphs := examples.gather(plan, self.store, folder)):
                 files += plot_graphs(plan, results, graphs, folder)
+        if before != [(out / f"{plan.table.name}.csv").read_bytes()]:
+            set_aside_comparisons(out, plan.table.name)
         if not results.empty:
             pictures = [file for file in files if file.suffix == ".png"]
             page.save_summary(out, summarise(plan, results, self.store, self.invocation, pictures))

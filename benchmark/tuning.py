@@ -96,7 +96,7 @@ def write_choices(plan: Plan, findings: Sequence[Finding], further: Sequence[str
         if best is not None:
             choices[search.source.name, search.row_spec.name] = (
                 search.trials[best].values,
-                _effort(plan, finding, further),
+                _effort(plan, finding, best, further),
             )
         about = {"method": search.row_spec.name, "dataset": search.source.name, "select": plan.select}
         for line, trial in zip(finding.lines(), search.trials, strict=True):
@@ -109,7 +109,7 @@ def write_choices(plan: Plan, findings: Sequence[Finding], further: Sequence[str
     return out / SETTINGS
 
 
-def _effort(plan: Plan, finding: Finding, further: Sequence[str]) -> Effort:
+def _effort(plan: Plan, finding: Finding, best: int, further: Sequence[str]) -> Effort:
     search = finding.search
     return Effort(
         trials=len({record.key for record in finding.records.values()}),
@@ -120,6 +120,7 @@ def _effort(plan: Plan, finding: Finding, further: Sequence[str]) -> Effort:
         searched=tuple(further),
         versions=versions_of(search.row_spec.model_spec),
         data=digest(search.source.identity),
+        chosen=digest(search.trials[best].values),
     )
 
 

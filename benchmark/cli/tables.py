@@ -132,6 +132,9 @@ def _show_table(report: Report, out: Path) -> bool:
 def _show_tuning(tuning: Tuning) -> int:
     for finding in tuning.findings:
         print(finding, end="\n\n")
+    if tuning.lacking == tuning.trials:
+        print(f"None of the {tuning.trials} trials has a record, so nothing was chosen.", file=sys.stderr)
+        return 1
     print(f"Wrote {TRIALS} and {tuning.path}. To make the table with it, replace --tune by --settings {tuning.path}")
     if tuning.lacking:
         print(

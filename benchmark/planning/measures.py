@@ -36,15 +36,18 @@ class Measure:
     of_task: bool = False  # whether it is the task's metric, which says which way is better
     is_error: bool = False  # whether less is better
     compute: Callable[..., Any] | None = None  # for a user's, which no record holds: from the test predictions
+    is_for_every_row: bool = False  # unlike a measure of subgraphs, say
 
 
 MEASURES = {
     "test": Measure("Test score", of_task=True),
     "val": Measure("Validation score", of_task=True),
     "id_val": Measure("Score on validation graphs that are drawn like the training data", of_task=True),
-    "train": Measure(f"Score on a fixed sample of at most {TRAINING_SAMPLE:,} training graphs", of_task=True),
-    "worst_group": Measure("Score on the worst group of test graphs", of_task=True),
-    "parameters": Measure("Parameters of the models that predict", ranked=False),
+    "train": Measure(
+        f"Score on a fixed sample of at most {TRAINING_SAMPLE:,} training graphs", of_task=True, is_for_every_row=True
+    ),
+    "worst_group": Measure("Score on the worst group of test graphs", of_task=True, is_for_every_row=True),
+    "parameters": Measure("Parameters of the models that predict", ranked=False, is_for_every_row=True),
     "pr_auc": Measure("PR-AUC (average precision, %) of the positive class on the test split"),
     "mae": Measure("Mean absolute error on the test split, in the labels' unit; lower is better", is_error=True),
     "r2": Measure("R² on the test split, where 1 is perfect and 0 is as good as the test labels' mean"),
@@ -71,7 +74,7 @@ def find_measure(name: str) -> Measure:
         if name in (*MEASURES, *FURTHER_SPLITS, *FIRST_COLUMNS, *FURTHER_COLUMNS, *INTERNAL):
             raise InputError(f"The measure {name!r} has the name of a built-in column. Register it under another.")
         entry = registered[name]
-        return Measure(entry.label, is_error=entry.is_error, compute=entry.target)
+        return Measure(entry.label, is_error=entry.is_error, compute=entry.target, is_for_every_row=True)
     if name in FURTHER_SPLITS:
         return Measure(f"Score on {FURTHER_SPLITS[name]}", of_task=True)
     if name not in MEASURES:

@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+
+from pylatexenc.latex2text import LatexNodes2Text
 
 from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
@@ -91,8 +94,8 @@ class Plan:
     lapsed: list[Pair]  # those whose chosen settings are for other code or data
     not_run: list[Source]  # those of the table's other data sets that are not among the columns
 
-    def label(self, row: int) -> str:
-        """The name under which the row with this number is printed."""
+    def label(self, row: int, as_latex: bool = False) -> str:
+        """The name under which the row with this number is printed. Any maths becomes text, unless `as_latex`."""
         declared, runs = self.rows[row], [run for run in self.runs if run.row == row]
         notes = (
             []
@@ -104,7 +107,10 @@ class Plan:
         if any(run.job.is_oracle for run in runs):
             notes.append("oracle")
         note = ", ".join(filter(None, notes))
-        return (declared.label or runs[0].row_spec.label) + (f" ({note})" if note else "")
+        label = declared.label or runs[0].row_spec.label
+        if declared.maths and not as_latex:
+            label = re.sub(r"\$.*?\$", lambda maths: LatexNodes2Text().latex_to_text(maths[0]), label)
+        return label + (f" ({note})" if note else "")
 
 
 def make_plan(table: Table, choices: Choices) -> Plan:

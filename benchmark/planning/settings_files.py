@@ -37,6 +37,7 @@ class Effort(BaseModel):
     searched: tuple[str, ...] = ()  # the settings of --search
     versions: Versions | None = None  # of the method, and of those that it builds on
     data: str | None = None  # a hash of the data set's identity
+    chosen: str | None = None  # a hash of the values, by which an edit of them is noticed
 
     def __str__(self) -> str:
         budget = ", ".join(filter(None, [self.profile, self.given]))
@@ -84,7 +85,12 @@ class SettingsFile:
                 for dataset, methods in tuning["searched"].items()
                 for method in methods
             }
-            return cls(values, efforts, None if authors is None else Authors.model_validate(authors))
+            as_chosen = {
+                pair: effort
+                for pair, effort in efforts.items()
+                if effort.chosen in (None, digest(cls(values).of(pair)))
+            }
+            return cls(values, as_chosen, None if authors is None else Authors.model_validate(authors))
         except (KeyError, TypeError, AttributeError, ValidationError):
             raise InputError(
                 f"The [tuning] or [authors] section of {str(path)!r} is not as sugarbench writes it. "

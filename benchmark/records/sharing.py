@@ -44,6 +44,8 @@ def export(source: Path, target: Path) -> int:
     if target.name.lower().endswith(ARCHIVES):
         _pack(source, files + figures, target)
         return len(records)
+    if target.suffix.lower() in (".zip", ".tar", ".gz", ".xz", ".bz2"):
+        raise InputError(f"Cannot export as {target.name!r}. Give a folder, or a name that ends in .tar.gz.")
     require_writable(target, "Choose another folder to export to.")
     for path in files:
         with atomic_write(target / path.relative_to(source)) as file:

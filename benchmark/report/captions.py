@@ -43,9 +43,7 @@ def protocol(plan: Plan, results: pd.DataFrame) -> list[str]:
     ]
     if any(column.follows.selects_by_validation for column in plan.columns):
         sentences += _selection(plan)
-    sentences += tuning(plan)
-    if plan.given:
-        sentences.append(f"Changed from the defaults: {', '.join(map(str, plan.given))}.")
+    sentences += [*tuning(plan), *changes(plan)]
     if any(run.job.is_oracle for run in plan.runs):
         sentences.append("An oracle row was given the true environments.")
     if guessing := _labels(plan, [run for run in plan.runs if run.job.flips_coins]):
@@ -53,6 +51,11 @@ def protocol(plan: Plan, results: pd.DataFrame) -> list[str]:
     if reused := int(results.reused.sum()):
         sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
     return sentences
+
+
+def changes(plan: Plan) -> list[str]:
+    """A sentence on the settings that the table or the user gave, or none."""
+    return [f"Changed from the defaults: {', '.join(map(str, plan.given))}."] if plan.given else []
 
 
 def of_plot(first: str, plan: Plan, results: pd.DataFrame) -> str:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import glob
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -55,3 +56,10 @@ class Comparison:
             for name, text in texts.items():
                 write_text(folder / name, text)
         return paths
+
+
+def set_aside_comparisons(out: Path, table: str) -> None:
+    """Once a table has changed, they are of its earlier form."""
+    ours = [path for path in out.glob(f"{glob.escape(table)}-compare-*.md") if AGAINST in first_line(path)]
+    with replacing(out, [file for path in ours for file in (path, path.with_suffix(".tex")) if file.exists()]):
+        pass

@@ -41,7 +41,9 @@ def derived_scores(plan: Plan, run: Run, path: Path, record: Record) -> dict[str
         scores["worst_group"] = worst_group(values, data.test, data.task, groups) if groups else None
     for name, compute in functions.items():
         try:
-            scores[name] = float(compute(values.clone(), data.test))
+            scores[name] = float(
+                compute(values.clone(), data.test.select(range(len(data.test))))
+            )  # copies, which it may change
         except Exception as error:
             raise InputError(
                 f"The measure {name} failed on {job}: {type(error).__name__}: {error}. "

@@ -86,6 +86,12 @@ def direction(results: pd.DataFrame, measure: str, columns: Sequence[str]) -> in
     return 0 if len(better) > 1 else -1 if better == {False} else 1
 
 
+def digits_for(results: pd.DataFrame, measure: str) -> int:
+    """How many decimals a table shows. A user's measure may be a small number."""
+    is_small = find_measure(measure).compute and measure in results and results[measure].abs().max() < 10
+    return 4 if is_small else 2
+
+
 def to_csv(results: pd.DataFrame) -> str:
     """The text of a table's CSV file."""
     return results.drop(columns=INTERNAL).map(as_text).to_csv(index=False, lineterminator="\n")

@@ -100,6 +100,10 @@ def test_tune_then_apply(tmp_path):
     assert "Untuned: irm on sumotif-0.6." in table
     assert "--tune --methods irm." in table
     assert "untuned" in smoke(tmp_path, *rows, "--report-only").out
+    (tmp_path / "edited.toml").write_text((tmp_path / "tuned.toml").read_text().replace("lr = 0.", "lr = 1.", 1))
+    caption = smoke(tmp_path / "other", *rows, "--settings", tmp_path / "edited.toml", "--report-only").out
+    assert "Untuned: erm on" in caption
+    assert "Changed from the defaults: sumotif-0.6.erm.lr=1.0" in caption
 
     assert smoke(tmp_path, "--methods", "irm", "erm", "--tune", "--trials", 2).code == 0
     sizes = pd.read_csv(tmp_path / "tuning.csv").groupby("method").size().to_dict()

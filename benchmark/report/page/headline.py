@@ -29,9 +29,12 @@ def own_rows(standings: Standings, rows: Collection[int]) -> list[str]:
         better = [standings.labels[peer] for peer in differing if peers.index(peer) < peers.index(row)]
         worse = [standings.labels[peer] for peer in differing if peers.index(peer) > peers.index(row)]
         place = f"number {peers.index(row) + 1} of {len(peers)}"
-        sentence = f"{standings.labels[row]} is {place} {_where(column)}, at {column.mean(row):.2f}."
-        if standings.seeds > 1:
+        sentence = f"{standings.labels[row]} is {place} {_where(column)}, at {_score(standings, row)}"
+        sentence += "." if row == peers[0] else f", against {_score(standings, peers[0])} for the best."
+        if better or worse:
             sentence += f" By a paired test, it is significantly behind {_some(better)}, and ahead of {_some(worse)}."
+        elif standings.seeds > 1:
+            sentence += f" No difference is significant, but {standings.seeds} seeds can show only large, steady ones."
         sentences.append(sentence)
     return sentences
 
@@ -44,8 +47,12 @@ def leader(plan: Plan, results: pd.DataFrame, standings: Standings) -> list[str]
     if leaders and find_measure(measure).ranked and len(gaps) > 1:
         best = max(leaders, key=lambda row: len(column.peers(row)))
         others = [gap for row in column.peers(best) if (gap := gaps[row])]
-        sentence = f"{standings.labels[best]} leads {_where(column)}, at {column.mean(best):.2f}"
-        if standings.seeds > 1:
+        level = [
+            standings.labels[row] for row in column.peers(best) if _score(standings, row) == _score(standings, best)
+        ]
+        verb = "share the lead" if len(level) > 1 else "leads"
+        sentence = f"{_some(level)} {verb} {_where(column)}, at {_score(standings, best)}"
+        if standings.seeds > 1 and len(level) == 1:
             clear = sum(gap.is_significant for gap in others)
             sentence += f", and is significantly ahead of {clear or 'none'} of the {len(others)} other rows"
         sentences.append(f"{sentence}.")
@@ -59,6 +66,10 @@ def leader(plan: Plan, results: pd.DataFrame, standings: Standings) -> list[str]
             f"{sum(reached)} are passed, or reached within {NEAR} points."
         )
     return sentences + [source.caveat for source in plan.columns if source.caveat]
+
+
+def _score(standings: Standings, row: int) -> str:
+    return f"{standings.columns[-1].mean(row):.{standings.digits}f}"
 
 
 def _ranked(column: Column, rows: Sequence[int]) -> list[int]:

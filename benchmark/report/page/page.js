@@ -76,6 +76,9 @@ function showView() {
   byId("measure").value = state.measure;
   const view = currentView();
   byId("caption").textContent = view.caption;
+  byId("alerts").textContent = view.alerts.join(" ");
+  // The headline is of the table as it was made.
+  byId("headline").classList.toggle("aside", state.rule !== state.table.select || state.measure !== state.table.measure);
   fill(byId("notes"), ...view.notes.map((note) => element("li", {}, note)));
   byId("quoting").hidden = !view.lines.some((line) => line.cells.some((cell) => "quoted" in cell));
   state.sort = null;
@@ -212,7 +215,7 @@ function showCell(line, column) {
   const seeds = runs.map((run) => {
     const job = DATA.jobs[run.key];
     const epochs = usedMembers(run, rule).map((member) => chosenEpoch(job.members[member], rule) ?? "–");
-    return [run.seed, scores[run.seed].toFixed(2), epochs.join(", "), job.seconds, job.hardware, run.key];
+    return [run.seed, scores[run.seed], epochs.join(", "), job.seconds, job.hardware, run.key];
   });
   const curves = element("div", { id: "curves" });
   const onchange = (event) => showCurves(curves, runs[event.target.selectedIndex], rule);

@@ -20,7 +20,7 @@ from ...planning.reading import RULES, Reading, Rule, rule_on
 from ...planning.settings_files import Effort
 from ...records.record import Record
 from ...records.store import Store
-from ..results import collect
+from ..results import collect, digits_for
 from ..tables.labels import confusion_grids, label_grids
 from ..tables.quoted import quoted_means
 from ..tables.render import Grid
@@ -53,6 +53,7 @@ def summarise(
         "labels": standings.labels,
         "own_rows": own,
         "select": plan.select,
+        "measure": plan.table.measures[0],
         "views": views,
         "cells": _cells(plan, invocation, records),
         "jobs": {key: _job(record) for key, record in records.items()},
@@ -63,10 +64,10 @@ def summarise(
 
 
 def _own_rows(plan: Plan, results: pd.DataFrame) -> list[int]:
-    """Those of a plug-in, and those that were trained here beside reused ones."""
+    """Those of a plug-in or, without any, those that were trained here beside reused ones."""
     rows = {run.row for run in plan.runs if not all(map(is_ours, run.job.code))}
-    if results.reused.any():
-        rows |= set(results.row) - set(results.row[results.reused.astype(bool)])
+    if not rows and results.reused.any():
+        rows = set(results.row) - set(results.row[results.reused.astype(bool)])
     return sorted(rows) if len(rows) < len(plan.rows) else []
 
 
@@ -94,14 +95,14 @@ def _views(plan: Plan, results: pd.DataFrame) -> dict[str, Any]:
             continue
         quoted, runs = quoted_means(plan, measure), defaultdict[Any, dict[int, float]](dict)
         for row, column, seed, value in results[["row", "column", "seed", measure]].dropna().itertuples(index=False):
-            runs[row, column][seed] = round(value, 3)
+            runs[row, column][seed] = round(value, digits_for(results, measure))
         lines = []
         for row, cells in table.lines.items():
             shown = []
             for name, cell in zip(table.names, cells, strict=True):
                 mean = table.means.get((row, name))
                 about = {
-                    "mean": None if mean is None else round(mean, 3),
+                    "mean": None if mean is None else round(mean, 5),
                     "style": cell.style if cell.style != "plain" else None,
                     "behind": cell.is_behind or None,
                     "quoted": quoted.get((row, name or "")),
@@ -115,6 +116,7 @@ def _views(plan: Plan, results: pd.DataFrame) -> dict[str, Any]:
             "name": find_measure(measure).description,
             "caption": table.caption,
             "notes": table.notes,
+            "alerts": table.alerts,
             "columns": table.names,
             "header": table.header,
             "signs": table.signs,

@@ -10,7 +10,7 @@ import pandas as pd
 from ...planning.measures import find_measure
 from ...planning.plan import Plan
 from .. import captions
-from ..results import below_chance, direction, mixes_test_graphs
+from ..results import below_chance, digits_for, direction, mixes_test_graphs
 from .render import Cell, Grid
 from .standings import Standings
 
@@ -25,9 +25,11 @@ class Summary:
     mean: float
     deviation: float | None = None
     mark: str = ""  # says why it cannot be ranked: it lacks seeds, has other test graphs, or is below chance
+    digits: int = 2
 
     def __str__(self) -> str:
-        return f"{self.mean:.2f}" + ("" if self.deviation is None else f" ± {self.deviation:.2f}") + self.mark
+        spread = "" if self.deviation is None else f" ± {self.deviation:.{self.digits}f}"
+        return f"{self.mean:.{self.digits}f}{spread}{self.mark}"
 
 
 def summarise(values: Sequence[float], seeds: int) -> Summary:
@@ -43,9 +45,8 @@ def average(cells: Sequence[Summary | None]) -> Summary | None:
     if not counted or len(present) < len(cells):
         return None
     marks = "".join(cell.mark for cell in present).replace("n=", "†")
-    return Summary(
-        fmean(counted), mark="".join(f" {mark}" for mark in ("†", OTHER_GRAPHS, BELOW_CHANCE) if mark in marks)
-    )
+    mark = "".join(f" {mark}" for mark in ("†", OTHER_GRAPHS, BELOW_CHANCE) if mark in marks)
+    return Summary(fmean(counted), mark=mark, digits=present[0].digits)
 
 
 def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int, str], Summary]:
@@ -61,7 +62,7 @@ def summaries(plan: Plan, results: pd.DataFrame, measure: str) -> dict[tuple[int
                 cell = replace(cell, mark=f"{cell.mark} {OTHER_GRAPHS}")
             if (row, column) in flagged:
                 cell = replace(cell, mark=f"{cell.mark} {BELOW_CHANCE}")
-            cells[row, column] = cell
+            cells[row, column] = replace(cell, digits=digits_for(results, measure))
     return cells
 
 
@@ -86,6 +87,7 @@ class ScoreTable:
 
     caption: str
     notes: list[str]
+    alerts: list[str]  # those of the notes that a reader must not miss
     names: list[str | None]
     header: list[str]
     signs: list[int]  # the ones that make more better
@@ -101,6 +103,8 @@ def score_table(plan: Plan, results: pd.DataFrame, measure: str) -> ScoreTable |
     columns = [c for c in plan.columns if any(c.name == name for _, name in found) or c.name not in set(results.column)]
     if not rows or not columns:
         return None
+    if find_measure(measure).is_for_every_row:  # so a row that lacks it must not vanish from the comparison
+        rows = list(range(len(plan.rows)))
     names, ranked = [column.name for column in columns], find_measure(measure).ranked
     by_column: dict[str | None, list[Summary | None]] = {
         name: [found.get((row, name)) for row in rows] for name in names
@@ -121,9 +125,14 @@ def score_table(plan: Plan, results: pd.DataFrame, measure: str) -> ScoreTable |
             if summary:
                 means[row, name] = summary.mean
     marks = explain_marks(plan, results)
+    lacking = results[results.column.isin(names) & results.reindex(columns=[measure])[measure].isna()]
+    if find_measure(measure).is_for_every_row and not lacking.empty:
+        labels = ", ".join(dict.fromkeys(lacking.label))
+        marks.append(f"Some records lack this measure, as exported ones of format 1 do: those of {labels}.")
     return ScoreTable(
         caption=_caption(plan, results, measure, ranked, bool(marks)),
         notes=[*captions.protocol(plan, results), *marks, *captions.data(plan, columns, results)],
+        alerts=[*captions.changes(plan), *marks],
         names=list(by_column),
         header=header,
         signs=signs,
@@ -150,7 +159,7 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
 
 def label_cell(plan: Plan, row: int) -> Cell:
     """The first cell of a row."""
-    return Cell(plan.label(row), maths=plan.rows[row].maths)
+    return Cell(plan.label(row, as_latex=True), maths=plan.rows[row].maths)
 
 
 def _behind(plan: Plan, results: pd.DataFrame, measure: str) -> set[tuple[int, str | None]]:
@@ -174,7 +183,7 @@ def _heading(plan: Plan, row: int) -> str:
 
 def _ranked(column: Sequence[Summary | None], sign: int) -> list[Cell]:
     """Means that print alike rank alike. A marked cell takes no place."""
-    merits = {cell: sign * round(cell.mean, 2) for cell in column if cell and sign and not cell.mark}
+    merits = {cell: sign * round(cell.mean, cell.digits) for cell in column if cell and sign and not cell.mark}
     places = sorted(set(merits.values()), reverse=True)
 
     def styled(cell: Summary | None) -> Cell:

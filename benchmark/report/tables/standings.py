@@ -15,7 +15,7 @@ from scipy.stats import ttest_ind, ttest_rel
 
 from ...planning.plan import Plan
 from .. import captions
-from ..results import below_chance, direction, mixes_test_graphs
+from ..results import below_chance, digits_for, direction, mixes_test_graphs
 
 LEVEL = 0.05
 
@@ -105,7 +105,8 @@ class Standings(BaseModel):
 
     measure: str  # in words
     labels: list[str]  # of the rows
-    maths: list[bool]  # whether each label holds LaTeX
+    maths: dict[int, str]  # by row, any label that holds LaTeX
+    digits: int
     methods: list[str]
     seeds: int
     columns: list[Column]  # the last is the average, if there are several that agree on which way is better
@@ -142,7 +143,8 @@ class Standings(BaseModel):
         return cls(
             measure=captions.measure_in_words(plan, results, measure),
             labels=[plan.label(row) for row in range(len(plan.rows))],
-            maths=[row.maths for row in plan.rows],
+            maths={n: plan.label(n, as_latex=True) for n, row in enumerate(plan.rows) if row.maths},
+            digits=digits_for(results, measure),
             methods=list({run.row: run.row_spec.name for run in plan.runs}.values()),
             seeds=len(plan.seeds),
             columns=columns,

@@ -20,7 +20,8 @@ def significance_grid(standings: Standings) -> Grid:
                 cells[row] = Cell("best")
             else:
                 cells[row] = Cell(
-                    f"{gap.difference:+.2f} ({gap.p_in_words})", "best" if gap.is_significant else "plain"
+                    f"{gap.difference:+z.{standings.digits}f} ({gap.p_in_words})",
+                    "best" if gap.is_significant else "plain",
                 )
         columns.append(cells)
     content = "Each cell is the row's mean minus the best row's, with the p-value of Welch's t-test over seeds."
@@ -34,7 +35,8 @@ def comparison_grid(standings: Standings, subject: int) -> Grid:
         cells = dict.fromkeys(column.samples, Cell("other test graphs")) if column.peers(subject) else {}
         unpaired = column.against(subject)
         for row, gap in column.against(subject, paired).items():
-            text = f"{-gap.difference:+.2f} (paired: {gap.p_in_words}; Welch: {unpaired[row].p_in_words})"
+            tests = f"paired: {gap.p_in_words}; Welch: {unpaired[row].p_in_words}"
+            text = f"{-gap.difference:+z.{standings.digits}f} ({tests})"
             verdict = "behind" if column.sign * gap.difference > 0 else "ahead"
             cells[row] = Cell(f"{verdict} {text}", "best") if gap.is_significant else Cell(text)
         columns.append(cells)
@@ -51,13 +53,13 @@ def _grid(
     notes = [
         "The p-values are corrected by Holm's method for the comparisons in their column.",
         f"In bold: more than seed noise (p below {LEVEL}).",
-        "With few seeds the test misses real differences, and with one there is no test.",
+        "With few seeds the test misses real differences. One seed, or scores that do not vary, allow no test.",
     ]
     if standings.columns[-1].name is None:
         notes.append("Avg tests each seed's mean over the data sets.")
     body = [
         [
-            Cell(standings.labels[row], maths=standings.maths[row]),
+            Cell(standings.maths.get(row, standings.labels[row]), maths=row in standings.maths),
             *(column.get(row, Cell(MISSING)) for column in columns),
         ]
         for row in rows

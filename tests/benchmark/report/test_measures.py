@@ -1,10 +1,12 @@
 import json
+import re
+import shutil
 
 import pandas as pd
 import pytest
 import torch
 
-from helpers import awkward_graphs, run, smoke
+from helpers import ROOT, awkward_graphs, run, smoke
 from sugarbench.benchmark.records.predictions import packed, unpacked
 from sugarbench.benchmark.report.tables.standings import paired, welch
 from sugarbench.datasets import Classification, Groups, MultiLabel, Regression
@@ -12,6 +14,11 @@ from sugarbench.datasets.core.groups import worst_group
 
 MEASURES = """
 from sugarbench.baselines import register_measure
+
+@register_measure("spoiler")
+def spoiler(predictions, graphs):
+    graphs.y.zero_()
+    return predictions.zero_().sum() + 0.00123
 
 @register_measure("error", "Error rate (%)", higher_is_better=False)
 def error(predictions, graphs):
@@ -51,8 +58,9 @@ def test_a_new_measure_is_worked_out_from_exported_predictions(tmp_path, scratch
         assert "Error rate (%)" in smoke(tmp_path / "second", *options, "--select", rule).out
         table = pd.read_csv(tmp_path / "second" / "table1.csv")
         assert list(table.error) == pytest.approx(list(100 - table.test))
+    assert "0.0012" in (tmp_path / "second" / "table1.md").read_text()
 
-    (tmp_path / "error.py").write_text(MEASURES.replace("graphs.y", "graphs.z"))
+    (tmp_path / "error.py").write_text(MEASURES.replace("!= graphs.y", "!= graphs.z"))
     assert "The measure error failed on erm" in smoke(tmp_path / "second", *options).err
     (tmp_path / "error.py").write_text(MEASURES.replace('"error"', '"seed"'))
     assert "has the name of a built-in column" in smoke(tmp_path / "second", *options).err
@@ -116,3 +124,19 @@ def test_the_paired_test_sees_a_steady_lead_that_welchs_misses():
     assert paired(first, second) < 0.001
     assert welch(first, second) > 0.3
     assert pd.isna(paired(first, first))
+
+
+def test_rows_whose_records_lack_a_measure_stay_in_sight(tmp_path):
+    shutil.copytree(ROOT / "tests" / "support" / "format1" / "run", tmp_path / "old")
+    options = ["--methods", "erm", "irm", "--seeds", 1, "--set", "width=8", "depth=2", "--reuse", tmp_path / "old"]
+    text = smoke(tmp_path / "out", *options, "--measures", "train").out
+    assert re.search(r"\| ERM +\| +– \|", text)
+    assert "Some records lack this measure, as exported ones of format 1 do: those of ERM." in text
+
+
+def test_a_measure_that_no_run_has_is_named_and_replaces_no_table(tmp_path):
+    rows = ["--methods", "erm", "--seeds", 1]
+    assert "has the measure pr_auc" in smoke(tmp_path, *rows, "--measures", "test", "pr_auc").err
+    before = (tmp_path / "table1.md").read_text()
+    assert smoke(tmp_path, *rows, "--measures", "pr_auc").code == 2
+    assert (tmp_path / "table1.md").read_text() == before

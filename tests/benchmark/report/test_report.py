@@ -113,6 +113,7 @@ def test_latex_goes_into_a_two_column_paper(tmp_path):
     (tmp_path / "t.toml").write_text("rows = [{ method = 'erm', label = '$\\alpha_1$ & co', maths = true }]")
     files = report(tmp_path, FULL, table=find_tables(str(tmp_path / "t.toml"))[0])
     assert r"$\alpha_1$ \& co" in files["t.tex"]
+    assert "α_1 & co" in files["t.csv"]
     inputs = [tmp_path / name for name in ("table1", "table1-vs-paper", "table1-uncertainty", "t")]
     inputs += [SHIPPED / "tables" / name for name in ("table2", "controls")]
     (tmp_path / "paper.tex").write_text(PAPER % "\n".join(rf"\input{{{path}}}" for path in inputs))
@@ -155,6 +156,12 @@ def test_compare_needs_only_the_folder_and_writes_its_result(tmp_path):
     assert "paired: p =" in (tmp_path / "table2-compare-ciga.tex").read_text()
     assert run("compare", "ciga", *options).out == short.out
     assert run("compare", "gala", "--out", tmp_path).code == 2
+
+    run(*options, "--report-only")
+    assert (tmp_path / "table2-compare-ciga.md").exists()
+    run(*options, "--report-only", "--seeds", 1, 2)
+    assert not list(tmp_path.glob("*-compare-*"))
+    assert len(list(tmp_path.glob("earlier/*/*-compare-*"))) == 2
 
 
 def test_subgraph_measures():
