@@ -6,11 +6,10 @@ import sys
 import pandas as pd
 import pytest
 
-from helpers import ROOT, job_for, run, setup_for, smoke, train
+from helpers import ROOT, job_for, run, script_validation, setup_for, smoke, train
 from sugarbench import baselines
 from sugarbench.benchmark import plugins
-from sugarbench.benchmark.records import store
-from sugarbench.benchmark.training.training import Training
+from sugarbench.benchmark.records import sharing
 
 EXAMPLES = sorted(path for path in (ROOT / "examples").iterdir() if path.is_file())
 
@@ -37,7 +36,7 @@ def test_a_users_layer_is_part_of_the_key(scratch_registry):
 def test_a_new_method_joins_the_shipped_rows_and_alone_trains(tmp_path, monkeypatch, scratch_registry):
     (tmp_path / "t.toml").write_text('rows = ["erm", "irm"]\ndatasets = "spmotif-0.9"\nprofile = "smoke"')
     assert run("--table", tmp_path / "t.toml", "--out", tmp_path / "shipped").code == 0
-    monkeypatch.setattr(store, "SHIPPED", tmp_path / "shipped")
+    monkeypatch.setattr(sharing, "SHIPPED", tmp_path / "shipped")
     options = ["--table", tmp_path / "t.toml", "--plugin", ROOT / "examples" / "method.py", "--reuse", "shipped"]
     assert "2 of 6 jobs to train" in run(*options, "--out", tmp_path).err
     assert list(pd.read_csv(tmp_path / "t.csv").method.unique()) == ["erm", "irm", "decoupled"]
@@ -66,10 +65,9 @@ def test_an_installed_package_registers_through_an_entry_point(tmp_path, scratch
 
 def test_an_average_is_never_kept_from_before_it_began(scratch_registry, monkeypatch):
     plugins.load([ROOT / "examples" / "average.py"])
-    falling = iter([[90], [80], [70], [60]])
-    monkeypatch.setattr(Training, "validate", lambda _: next(falling))
+    script_validation(monkeypatch, [[{"val": score, "id_val": score}] for score in (90, 80, 70, 60)])
     trained = train(setup_for("averaged", epochs=4))
-    assert trained.members[0]["epoch"] == 3
+    assert trained.members[0]["epoch"] == trained.members[0]["id_epoch"] == 3
     assert trained.weights[0]["average.n_averaged"] == 3
 
 

@@ -20,6 +20,7 @@ from sugarbench.benchmark.training import loop
 from sugarbench.benchmark.training.checkpoints import Checkpoints
 from sugarbench.benchmark.training.data import TrainingData
 from sugarbench.benchmark.training.procedures import Wanted
+from sugarbench.benchmark.training.selection import weights_of
 from sugarbench.benchmark.training.trainer import Trained
 from sugarbench.datasets import Classification, DataRequest, Dataset, GraphSet, load_dataset
 
@@ -88,7 +89,7 @@ def script_validation(monkeypatch, scores):
     epochs, seen, end_epoch = iter(scores), [], loop.Training.end_epoch
 
     def scripted(training, _):
-        seen.append([member.head.weight.clone() for member in training.team.members])
+        seen.append([weights_of(member).get("head.weight") for member in training.team.members])
         end_epoch(training, next(epochs))
 
     monkeypatch.setattr(loop.Training, "end_epoch", scripted)

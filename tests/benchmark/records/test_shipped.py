@@ -14,6 +14,7 @@ from sugarbench.benchmark.report.results import collect
 def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     tables = find_tables("all") + [find_tables(f"figure{number}")[0] for number in figure_names()]
     plans = [make_plan(table, Choices()) for table in tables] + [make_plan(find_tables("2")[0], Choices("cpu"))]
+    plans.append(make_plan(find_tables("2")[0], Choices(untuned=True)))  # for the manual's choice of the cpu profile
     used = {key for plan in plans for key in collect(plan, Store(tmp_path, [SHIPPED])).get("key", ())}
     assert used == {record.key for _, record in all_records(SHIPPED)}
     assert len(used) == len(list(SHIPPED.glob("records/*/*.json"))) > 0
