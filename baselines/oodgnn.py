@@ -34,7 +34,7 @@ class OODGNNSettings(Settings):
 
     features: PositiveInt = setting(1, grid=(1, 2, 5))
     spread: NonNegativeFloat = setting(0.1, grid=(0.01, 0.1, 1))
-    memory: bool = False
+    memory: bool = setting(False, grid=(False, True))
 
 
 def random_features(z: Tensor, count: int) -> Tensor:

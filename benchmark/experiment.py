@@ -22,11 +22,12 @@ from .execution.slurm import check_options, require_slurm
 from .execution.tensorboard import require_tensorboard
 from .outputs import replacing
 from .planning.job import Job, RowSpec
-from .planning.plan import Choices, Plan, make_plan
+from .planning.plan import Choices, Plan
 from .planning.profiles import PROFILES
 from .planning.reading import Reading
 from .planning.search import Search, searches
 from .planning.table import find_tables
+from .records.copies import plan_for_records
 from .records.freshness import reasons_to_retrain, require_same_data
 from .records.sharing import find_reusable
 from .records.store import Store
@@ -108,8 +109,8 @@ class Experiment:
             choices = replace(choices, add=[*choices.add, *plugins.trainable_in(plugin_files)])
         if not choices.measures:
             choices = replace(choices, add_measures=plugins.measures_in(plugin_files))
-        plans = [make_plan(each, choices) for each in find_tables(table)]
         store = Store(out.absolute(), [find_reusable(name) for name in reuse])
+        plans = [plan_for_records(each, choices, store) for each in find_tables(table)]
         for plan in plans:
             if plan.table.figure == "graphs":
                 examples.require_drawable(plan)

@@ -1,7 +1,7 @@
 """Data sets: generators, loaders and their cache."""
 
 # The modules that are imported whole register their data sets.
-from . import dynamic, tu  # noqa: F401
+from . import dynamic, good, tu  # noqa: F401
 from .core.catalogue import DataRequest, dataset_names, find_source, load_dataset, register_dataset, register_split
 from .core.dataset import Dataset, Problem
 from .core.errors import InputError

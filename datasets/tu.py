@@ -12,7 +12,7 @@ from .core.errors import InputError, unknown
 from .core.graphs import GraphSet, one_hot_degrees
 from .core.source import PAPER, UNSHIFTED, UNVERIFIED, Provenance, Source
 from .core.splits import NAMES, at_random, divide
-from .core.tasks import Classification
+from .core.tasks import Balanced, Classification
 from .core.validation import is_undirected
 from .storage.bundles import Parts, bundle
 
@@ -24,6 +24,7 @@ SETS = {
     "ptc-mr": ("PTC-MR", "PTC_MR"),
     "proteins": ("PROTEINS", "PROTEINS_full", "PROTEINS"),
     "nci1": ("NCI1", "NCI1"),
+    "nci109": ("NCI109", "NCI109"),
     "dd": ("D&D", "DD"),
     "imdb-b": ("IMDB-B", "IMDB-BINARY"),
     "imdb-m": ("IMDB-M", "IMDB-MULTI"),
@@ -35,50 +36,86 @@ CHECKSUMS = {
     "mutag": "369832f86b4e139ff37a3ffa2b4743180d441957ed608338536654c76a92c4ef",
     "ptc-mr": "d68d878e000f197b2913b24d0bc14ba4a1fbd0078f5b6be0219e7eb918172741",
     "proteins": "c331b6454257dce9e156eafefa9c19f03d240b6c96d1729ea92ef201b5a6ad6b",
+    "nci1": "038901303e884e8b9785d8ad87be493a79b9eebfdaeb10c9923ec141873f4104",
+    "nci109": "64d198d5109b627f54be353ddd27ea4451d4ed28d358db966cd204db0f793f82",
+    "imdb-b": "47885ad274d2c5c5cf0a6cd79f20d5af9ad30e11faabd849a59504e05a022533",
+    "imdb-m": "4be46ce4289bdb09b4ae321906d3af4a86866ee312db0dbb4081053bbbf415ad",
 }
 BACKBONE = {"layer": "gin", "depth": 3, "width": 64, "pooling": "sum", "ratio": 0.8}
+# For the size splits, from the scripts of Chen et al. 2022.
+SIZE_BACKBONE = BACKBONE | {"layer": "gcn", "pooling": "mean", "dropout": 0.3, "batch_size": 32}
+SIZE_SETTINGS: dict[str, dict[str, object]] = {
+    "nci1": {"ratio": 0.6},
+    "nci109": {"ratio": 0.7},
+    "proteins": {"layer": "gin", "pooling": "max", "ratio": 0.3},
+    "dd": {"ratio": 0.3},
+}
 SMALL_GRAPHS, VALIDATION_SHARE = 500, 0.1
 DEGREES = 64  # one-hot, for sets without node labels
 OUR_DRAW = Provenance("a reconstruction", "the split is drawn here, and the graphs in each part are not the source's")
+OUR_VALIDATION = Provenance(
+    "a reconstruction", "split by the rule of Bevilacqua et al. 2021, with our own validation draw"
+)
 
 
-@register_dataset("tu-NAME[-LIMIT|-svm]", r"tu-(.+?)(?:-(\d+|svm))?")
-def tu_source(name: str, division: str | None, *, data_dir: Path) -> Source:
-    """A TU set by its name: split at random, split at a number of nodes, or whole for the SVM."""
+@register_dataset("tu-NAME[-LIMIT|-size|-svm]", r"tu-(.+?)(?:-(\d+|size|svm))?")
+def tu_source(name: str, division: str | None, *, data_dir: Path, checksum: str = "") -> Source:
+    """A TU set by its name: split at random, at a number of nodes or by rank of size, or whole for the SVM."""
     name, division = name.lower(), division and division.lower()
     if name not in SETS:
         raise unknown("TU set", f"tu-{name}", [f"tu-{known}" for known in SETS])
     label, *file_names = SETS[name]
     raw = bundle(tuple(file_names), SITE, PARTS, CHECKSUMS.get(name))
-    checksum, svm = raw.checksum(data_dir), division == "svm"
-    limit = int(division) if division and not svm else None
-    shift = "none" if limit is None else f"training graphs have at most {limit} nodes, and most test graphs more"
+    checksum = checksum or raw.checksum(data_dir)
+    shift, settings, provenance = "none", BACKBONE, PAPER if division == "svm" else OUR_DRAW
+    if division == "size":
+        label, shift = f"{label}-Size", "training has the smaller half of the graphs, and test the largest tenth"
+        settings, provenance = SIZE_BACKBONE | SIZE_SETTINGS.get(name, {}), OUR_VALIDATION
+    elif division and division != "svm":
+        label = f"{label}-{int(division)}"
+        shift = f"training graphs have at most {int(division)} nodes, and most test graphs more"
     return Source(
         name=f"tu-{name}" + (f"-{division}" if division else ""),
-        label=label if limit is None else f"{label}-{limit}",
-        build=lambda: build(raw.fetch(data_dir), svm, limit),
+        label=label,
+        build=lambda: build(raw.fetch_copy(data_dir, checksum), division),
         version=1,
         validation=UNSHIFTED,
         checksums={raw.name: checksum},
-        settings=BACKBONE,
-        provenance=UNVERIFIED if checksum != raw.sha256 else PAPER if svm else OUR_DRAW,
+        settings=settings,
+        provenance=provenance if raw.is_published(checksum) else UNVERIFIED,
         about={"shift": shift, "source": "TUDataset (Morris et al. 2020)", "licence": "none stated with the files"},
         lacks=raw.lacks(data_dir),
-        procedure="svm" if svm else "splits",
+        procedure="svm" if division == "svm" else "splits",
     )
 
 
-def build(path: Path, svm: bool, limit: int | None) -> Dataset:
+def build(path: Path, division: str | None) -> Dataset:
     """Read the set's files and split its graphs."""
     with PARTS.gathered(path) as folder:
         graphs = read_tu(folder, path)
         if not any(folder.glob("*_node_labels.txt")):
             graphs = graphs.with_fields(x=one_hot_degrees(graphs, DEGREES))
-    if svm:
+    task = Classification(int(graphs.y.max()) + 1)
+    if division == "svm":
         splits = dict.fromkeys(NAMES, graphs)
+    elif division == "size":
+        splits = divide(graphs, by_size_rank(graphs))
+        task = Balanced.weighted_for(splits["train"].y, task.outputs)
     else:
-        splits = divide(graphs, at_random(len(graphs)) if limit is None else by_node_limit(graphs, limit))
-    return Dataset(splits, Classification(int(graphs.y.max()) + 1), is_undirected(graphs))
+        splits = divide(graphs, by_node_limit(graphs, int(division)) if division else at_random(len(graphs)))
+    return Dataset(splits, task, is_undirected(graphs))
+
+
+def by_size_rank(graphs: GraphSet) -> list[str]:
+    """Graphs up to the median size train, but for a tenth that validates. From the 90th percentile on they test."""
+    median, largest = np.percentile(graphs.node_counts, (50, 90))
+    if median >= largest:
+        raise InputError(f"Too many graphs have {median:.0f} nodes for a split by size. Leave out the -size.")
+    small = np.random.RandomState(0).permutation(np.flatnonzero(graphs.node_counts <= median))
+    held_out = int(VALIDATION_SHARE * len(small))
+    names = np.where(graphs.node_counts >= largest, "test", "unused").astype(object)
+    names[small[:held_out]], names[small[held_out:]] = "val", "train"
+    return names.tolist()
 
 
 def by_node_limit(graphs: GraphSet, limit: int) -> list[str]:

@@ -115,6 +115,7 @@ class Method(Trainable):
     """
 
     settings: Settings
+    max_gradient_norm: ClassVar[float | None] = None  # a longer gradient is shortened to this
 
     def __init__(self, settings: Settings, problem: Problem) -> None:
         super().__init__()
@@ -127,6 +128,8 @@ class Method(Trainable):
             settings.width,
             settings.dropout,
             settings.pooling,
+            settings.virtual_node,
+            settings.backbone_norm,
         )
 
     def forward(self, batch: Batch) -> Output:
@@ -144,6 +147,9 @@ class Method(Trainable):
     def frozen(self, epoch: int) -> Iterable[nn.Parameter]:
         """The parameters that do not move in this epoch."""
         return ()
+
+    def after_epoch(self, epoch: int, batches: Callable[[], Iterable[Batch]]) -> None:
+        """Called without gradients before the epoch is validated. `batches()` is a pass over the training graphs."""
 
     def own_rates(self, progress: Progress) -> dict[str, float]:
         """The learning rates at this step of the parts that do not use `lr`, by the names of their attributes."""

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from ...datasets import InputError
-from ...datasets.core.code_hash import Code, code_of, file_of, stamped
+from ...datasets.core.code_hash import Code, code_of, file_of, is_ours, stamped
 from ...datasets.core.errors import unknown
 from ..nn import LAYERS
+from ..nn.pyg_layers import PYG_LAYERS
 from .method import Method, Trainable
 
 T = TypeVar("T")
 Kind = Literal["method", "pool", "link method", "read-out", "row", "layer", "measure"]
 TRAINABLE: tuple[Kind, ...] = ("method", "pool", "link method")
+# Many researchers have their own version of these. If one is registered, the name means theirs.
+OPEN_NAMES = {"aia", "coral", "dann", "dive", "dropedge", "imold", "mixup", "prune", "sagpool", "swa", "topkpool"}
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Entry:
 
 # Names are kept as users type them: a read-out as "+NAME", and a layer as "layer=NAME". A measure is "measure=NAME".
 _ENTRIES: dict[str, Entry] = {}
+_BUILT_IN: dict[str, Entry] = {}  # ours of the open names
 
 
 def register(name: str, label: str | None = None, version: int | None = None) -> Callable[[type[T]], type[T]]:
@@ -79,7 +83,7 @@ def register_layer(name: str, version: int | None = None) -> Callable[[T], T]:
     """Register a module `cls(width, edge_features)` with `forward(h, around)` as a value of the setting `layer`."""
 
     def add(cls: Any) -> Any:
-        if _checked(name) in LAYERS:
+        if _checked(name) in LAYERS and name.lower() not in PYG_LAYERS:
             raise InputError(f"The layer {name!r} is already registered. Choose another name.")
         _add(Entry("layer", f"layer={name.lower()}", cls, name, version, _code(cls, version)))
         LAYERS[name.lower()] = cls
@@ -130,15 +134,20 @@ def lineage(cls: type) -> list[Entry]:
 
 
 def registered_names() -> list[str]:
-    """The names of all entries, of whatever kind."""
-    return list(_ENTRIES)
+    """The names of all entries, of whatever kind, that cannot be registered again."""
+    return [name for name, entry in _ENTRIES.items() if entry is not _BUILT_IN.get(name)]
 
 
 def forget(name: str) -> None:
     """Remove an entry, so that an edited plug-in can register it again."""
     entry = _ENTRIES.pop(name, None)
+    if name in _BUILT_IN:
+        _ENTRIES[name] = _BUILT_IN[name]
     if entry and entry.kind == "layer":
-        del LAYERS[entry.label.lower()]
+        layer = entry.label.lower()
+        del LAYERS[layer]
+        if layer in PYG_LAYERS:
+            LAYERS[layer] = PYG_LAYERS[layer]
 
 
 def _code(definition: Any, version: int | None) -> Code:
@@ -157,6 +166,10 @@ def _checked(name: str) -> str:
 
 
 def _add(entry: Entry) -> None:
-    if entry.name in _ENTRIES:
+    if entry.name in OPEN_NAMES and entry.name not in _BUILT_IN and (file := file_of(entry.target)) and is_ours(file):
+        _BUILT_IN[entry.name] = entry
+        _ENTRIES.setdefault(entry.name, entry)
+        return
+    if entry.name in registered_names():
         raise InputError(f"The name {entry.name!r} is already registered. Choose another.")
     _ENTRIES[entry.name] = entry

@@ -66,6 +66,9 @@ class Settings:
     dropout: Annotated[float, Field(ge=0, lt=1)] = 0.1
     pooling: Literal["sum", "mean", "max"] = "sum"
     fast: bool = setting(True, unkeyed_at=True)
+    virtual_node: bool = setting(False, unkeyed_at=False)
+    backbone_norm: bool = setting(True, unkeyed_at=True)
+    lr_drop_at: Share = setting(1.0, unkeyed_at=1.0)  # the share of the epochs after which every rate is a tenth
 
     def scaled(self, epochs: int) -> int:
         """A number of epochs that is meant for a run of 40, in proportion to this run."""

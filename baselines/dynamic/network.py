@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch_geometric.utils import softmax
 
-from ..nn.kernels import pair_dots, pair_sums
+from ..nn.kernels import pair_dots, pair_softmax, pair_sums
 
 MOST_SNAPSHOTS = 50
 
@@ -24,7 +23,7 @@ class History:
 
     def softmax(self, scores: Tensor) -> Tensor:
         """Over all that each row attends to: [pairs, heads] -> the same."""
-        return softmax(scores, self.pairs[0], num_nodes=self.rows)
+        return pair_softmax(scores, self.pairs, self.rows)
 
 
 def sinusoids(times: int, width: int) -> Tensor:

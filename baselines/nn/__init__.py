@@ -3,8 +3,9 @@
 from .encoder import LAYERS, Backbone, Encoder, Neighbourhood
 from .graphs import Graphs, Subgraph, both_ways, edge_graph, reverse_edges, subgraph, top_r
 from .kernels import pool, reference_kernels
-from .layers import MLP, BatchNorm, Dropout, Linear, batch_norms, momentum
+from .layers import MLP, BatchNorm, Dropout, Linear, batch_norms, estimate_statistics, momentum
 from .layout import drawn, shuffled
+from .masks import edge_noise, hard_mask
 from .scorers import EdgeScorer, NormalisedScorer
 
 __all__ = [
@@ -24,6 +25,9 @@ __all__ = [
     "both_ways",
     "drawn",
     "edge_graph",
+    "edge_noise",
+    "estimate_statistics",
+    "hard_mask",
     "momentum",
     "pool",
     "reference_kernels",

@@ -1,16 +1,19 @@
-"""The GCN and GIN encoders, as in Chen et al. 2022."""
+"""The encoder of Chen et al. 2022, with its GCN and GIN layers."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
+from ...datasets import GraphSet, InputError
 from .graphs import Graphs
 from .kernels import Segments, gcn_aggregate, gcn_stack, gin_aggregate, layer_by_layer, pool
 from .layers import MLP, BatchNorm, Dropout, Linear, Normalising
 from .layout import MemberAxis, member_edges, member_nodes
+from .pyg_layers import PYG_LAYERS
 
 
 class Neighbourhood:
@@ -68,7 +71,29 @@ class GINLayer(MemberAxis):
         return self.mlp(gin_aggregate(h, e, around.weight, self.eps, around.edge_index, around.nodes), around.nodes)
 
 
-LAYERS: dict[str, Callable[[int, int], nn.Module]] = {"gcn": GCNLayer, "gin": GINLayer}  # users may register more
+Layer = Callable[[int, int], nn.Module]  # from the width and the number of edge features
+LAYERS: dict[str, Layer] = {"gcn": GCNLayer, "gin": GINLayer, **PYG_LAYERS}  # users may register more
+
+
+def require_edge_weights(name: str, who: str) -> None:
+    """Refuse a layer through which no edge weight could act or be learnt."""
+    if not _reads_edge_weights(LAYERS[name]):
+        raise InputError(
+            f"layer={name} ignores edge weights, which {who} needs. Choose gcn, gin, graphconv or leconv for it."
+        )
+
+
+@cache
+def _reads_edge_weights(layer: Layer) -> bool:
+    """It is tried on a small graph, so that a user's layer need not say."""
+    if layer in (GCNLayer, GINLayer):
+        return True
+    width = 48  # which most numbers of heads divide
+    with torch.random.fork_rng(devices=[]), torch.device("cpu"), torch.enable_grad():
+        path = {"x": torch.randn(3, width), "edge_index": [[0, 1, 1, 2], [1, 0, 2, 1]], "edge_attr": torch.ones(4, 1)}
+        graphs, weight = GraphSet.from_graphs([path]).batch([0]), torch.ones(4, requires_grad=True)
+        h = layer(width, 1).eval()(graphs.x, Neighbourhood(graphs, weight, graphs.x))
+        return h.requires_grad and torch.autograd.grad(h.sum(), weight, allow_unused=True)[0] is not None
 
 
 @dataclass(frozen=True)
@@ -82,20 +107,54 @@ class Backbone:
     width: int
     dropout: float
     pooling: str
+    virtual_node: bool = False
+    batch_norm: bool = True
+
+
+class VirtualNode(nn.Module):
+    """One update of a node that is joined to all of a graph's (Gilmer et al. 2017): v ← MLP(v + Σ_u h_u)."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.mlp, self.norm = MLP(width, 2 * width, width, norm=True), BatchNorm(width, relu=True)
+
+    def forward(self, virtual: Tensor | float, h: Tensor, graphs: Graphs) -> Tensor:
+        """[graphs, width] or 0, [nodes, width] -> [graphs, width]"""
+        return self.norm(self.mlp(virtual + pool(h, graphs.batch, graphs.num_graphs, "sum")))
+
+
+class Activation(nn.Module):
+    """What is left of `BatchNorm` in a backbone without it."""
+
+    def __init__(self, width: int, relu: bool) -> None:
+        super().__init__()
+        self.relu = relu
+
+    def forward(self, x: Tensor, members: Segments) -> Tensor:
+        return x.relu() if self.relu else x
 
 
 class Stack(nn.Module):
-    """`depth` times: convolution, BatchNorm, ReLU (not on the last) and dropout."""
+    """`depth` times: convolution, BatchNorm, ReLU (not on the last) and dropout.
+
+    A virtual node reads each layer's input, and is added to every node before the next layer.
+    """
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         layers, width = range(1, backbone.depth + 1), backbone.width
+        norm = BatchNorm if backbone.batch_norm else Activation
         self.layers = nn.ModuleList(LAYERS[backbone.layer](width, backbone.edge_features) for _ in layers)
-        self.norms = nn.ModuleList(BatchNorm(width, relu=layer < backbone.depth) for layer in layers)
+        self.norms = nn.ModuleList(norm(width, relu=layer < backbone.depth) for layer in layers)
+        self.virtual = nn.ModuleList(VirtualNode(width) for _ in layers[1:] if backbone.virtual_node)
 
     def forward(self, h: Tensor, around: Neighbourhood, dropout: Dropout) -> Tensor:
-        for layer, norm in zip(self.layers, self.norms, strict=True):
-            h = dropout(norm(layer(h, around), around.nodes), around.nodes)
+        virtual: Any = 0.0
+        for number, (layer, norm) in enumerate(zip(self.layers, self.norms, strict=True)):
+            before, h = h, dropout(norm(layer(h, around), around.nodes), around.nodes)
+            if number < len(self.virtual):
+                virtual = dropout(self.virtual[number](virtual, before, around.graphs))
+                h = h + virtual.index_select(0, around.graphs.batch)
         return h
 
 
@@ -134,13 +193,16 @@ class Encoder(nn.Module):
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
-        self.width, self.pooling = backbone.width, backbone.pooling
+        self.width, self.pooling, self.layer = backbone.width, backbone.pooling, backbone.layer
         self.input = Linear(backbone.inputs, self.width)
-        self.stack = (GCNStack if backbone.layer == "gcn" else Stack)(backbone)
+        is_plain_gcn = backbone.layer == "gcn" and backbone.batch_norm and not backbone.virtual_node
+        self.stack = GCNStack(backbone) if is_plain_gcn else Stack(backbone)
         self.dropout = Dropout(backbone.dropout)
 
     def forward(self, graphs: Graphs, edge_weight: Tensor | None = None, x: Tensor | None = None) -> Tensor:
         """Node embeddings, [nodes, width]. `edge_weight` [edges] multiplies messages; `x` replaces the features."""
+        if edge_weight is not None:
+            require_edge_weights(self.layer, "this method")
         x = graphs.x if x is None else x
         around = Neighbourhood(graphs, edge_weight, x)
         return self.stack(self.input(x, around.nodes), around, self.dropout)

@@ -1,6 +1,6 @@
 """Dense layers. Their parameters and buffers have a leading member axis, which layout.py explains."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -71,6 +71,18 @@ def momentum(norms: list[Any], value: float) -> Iterator[None]:
     finally:
         for norm, old in zip(norms, before, strict=True):
             norm.momentum = old
+
+
+@torch.no_grad()
+def estimate_statistics(model: nn.Module, batches: Iterable[Any]) -> None:
+    """Replace the BatchNorm statistics by their cumulative average over `batches`, with dropout off."""
+    norms = batch_norms(model.eval())
+    for norm in norms:
+        norm.train()
+    for count, batch in enumerate(batches, 1):
+        with momentum(norms, 1 / count):
+            model(batch)
+    model.eval()
 
 
 class Dropout(nn.Module):

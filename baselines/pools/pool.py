@@ -22,6 +22,8 @@ class PoolSettings:
         shared_epochs: how many of the epochs train one model, which the members then start from. This is our addition.
     """
 
+    beyond_budget: ClassVar[tuple[str, ...]] = ()  # the settings that a profile leaves alone
+
     members: PositiveInt = 10
     shared_epochs: NonNegativeInt = setting(0, unkeyed_at=0)
 

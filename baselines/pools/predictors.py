@@ -15,7 +15,7 @@ from torch_geometric.data import Batch
 
 from ...datasets import Task
 from ..core.method import Method
-from ..nn import batch_norms, momentum
+from ..nn import estimate_statistics
 
 
 @dataclass(frozen=True)
@@ -136,18 +136,6 @@ def average_parameters(models: Sequence[Method]) -> Method:
     for mean, *parts in zip(average.parameters(), *(model.parameters() for model in models), strict=True):
         mean.copy_(torch.stack(parts).mean(0))
     return average
-
-
-@torch.no_grad()
-def estimate_statistics(model: Method, batches: Iterable[Batch]) -> None:
-    """Replace the BatchNorm statistics by their cumulative average over `batches`, with dropout off."""
-    norms = batch_norms(model.eval())
-    for norm in norms:
-        norm.train()
-    for count, batch in enumerate(batches, 1):
-        with momentum(norms, 1 / count):
-            model(batch)
-    model.eval()
 
 
 def greedy(pool: TrainedPool, combine: Callable[[tuple[Member, ...]], Predictor]) -> Predictor:

@@ -8,8 +8,10 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from ...baselines import SubgraphMethod
 from ...baselines.core import registry
 from ...baselines.core.settings import names, resolve
+from ...baselines.nn.encoder import require_edge_weights
 from ...datasets import DataRequest, InputError, Source
 from ...datasets.core.errors import unknown
 from .job import Job, ModelSpec, RowSpec
@@ -25,6 +27,7 @@ class Override:
     name: str
     value: Any
     origin: str = field(default="", compare=False)  # in words, for `sugarbench settings`
+    is_budget: bool = field(default=False, compare=False)
 
     def __str__(self) -> str:
         return f"{'.'.join((*self.scopes, self.name))}={self.value}"
@@ -95,6 +98,8 @@ def make_job(row_spec: RowSpec, request: DataRequest, seed: int, overrides: Sequ
         values.append(resolve(cls, {name: override.value for name, override in changes.items()}))
     settings, pool_settings = values[0], values[1] if len(values) > 1 else {}
     row_spec.model_spec.settings_classes[0](**settings)  # so that its __post_init__ can object before any training
+    if issubclass(row_spec.model_spec.method, SubgraphMethod):  # any other is refused when it first gives a weight
+        require_edge_weights(settings["layer"], row_spec.name)
     if pool_settings.get("shared_epochs", 0) >= settings["epochs"]:
         raise InputError(
             f"shared_epochs={pool_settings['shared_epochs']} leaves the members none of the {settings['epochs']} "
@@ -108,6 +113,8 @@ def winning_overrides(
 ) -> dict[str, Override]:
     """By setting. Later wins: the data set's backbone, the presets of the settings class for it, then `overrides`."""
     presets = getattr(cls, "presets", {}).get(source.kind, {})
+    beyond_budget = getattr(cls, "beyond_budget", ())
+    overrides = [override for override in overrides if not (override.is_budget and override.name in beyond_budget)]
     in_order = [
         *(Override((), name, value, "the data set") for name, value in source.settings.items()),
         *(Override((), name, value, f"the method's preset for {source.kind} sets") for name, value in presets.items()),

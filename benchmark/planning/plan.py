@@ -42,6 +42,7 @@ class Choices:
     untuned: bool = False
     measures: Sequence[str] = ()  # in place of the table's
     add_measures: Sequence[str] = ()
+    checksums: Mapping[str, str] = field(default_factory=dict)  # by data set, a copy in place of the one to download
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -131,7 +132,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     names, untuned = [column.name for column in columns], choices.untuned or table.untuned
     file = SettingsFile.read(choices.settings_file) if choices.settings_file else SettingsFile()
     file = file.without(file.efforts.keys() - _pairs(rows, names))
-    budget = parse({**PROFILES[profile].settings, **table.budget.get(profile, {})}, origin=f"the profile {profile}")
+    budget = _budget(table, profile, columns)
     from_table = parse(table.settings, names, "the table")
     from_file = parse(file.values, names, f"the file {choices.settings_file}")
     from_flags = parse(choices.set, names, FROM_FLAGS)
@@ -183,6 +184,18 @@ def make_plan(table: Table, choices: Choices) -> Plan:
     )
 
 
+def _budget(table: Table, profile: str, columns: Sequence[Source]) -> list[Override]:
+    """The profile's settings, then those that a data set has for it, and then the table's."""
+    origin, names = f"the profile {profile}", [column.name for column in columns]
+    of_datasets = {column.name: column.paper_budget for column in columns if profile == "paper"}
+    overrides = [
+        *parse(PROFILES[profile].settings, origin=origin),
+        *parse(of_datasets, names, f"the data set, at {origin}"),
+        *parse(table.budget.get(profile, {}), names, origin),
+    ]
+    return [replace(override, is_budget=True) for override in overrides]
+
+
 @dataclass(frozen=True)
 class _Chosen:
     shipped: Sequence[Override] = ()
@@ -230,6 +243,8 @@ def _requests(table: Table, profile: str, choices: Choices) -> list[DataRequest]
     for name in names:
         accepted = DataRequest(name).accepted
         request = DataRequest(name, choices.data_dir, {key: value for key, value in options.items() if key in accepted})
+        if checksum := choices.checksums.get(request.declared.name):
+            request = replace(request, options={**request.options, "checksum": checksum})
         if requests.setdefault(request.source.name, request).source != request.source:
             raise InputError(f"Two data sets have the name {request.source.name!r}. Rename one.")
     for key in options:

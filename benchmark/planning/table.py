@@ -28,6 +28,7 @@ class Row(BaseModel):
     variant: str = ""  # with "clean", the column spmotif-0.9 reads spmotif-0.9-clean
     settings: dict[str, Any] = {}
     select: Rule | None = None  # in place of the table's
+    quoted: str = ""  # its name among the quoted numbers, if its settings make it another method
     maths: bool = False  # True if $…$ in the label is LaTeX
 
     @model_validator(mode="after")

@@ -17,6 +17,7 @@ from .origins import tuning
 METRICS = {
     "accuracy": "accuracy (%)",
     "roc-auc": "ROC-AUC (%)",
+    "mcc": "Matthews correlation (times 100)",
     "micro-f1": "micro-F1 (%)",
     "rmse": "RMSE (in the labels' unit, and lower is better)",
 }

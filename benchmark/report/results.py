@@ -64,7 +64,7 @@ def _line(run: Run, record: Record, profile: str, label: str, reused: bool) -> d
 def _chance(metric: str, classes: int | None) -> float | None:
     if metric == "accuracy" and classes:
         return 100 / classes
-    return 50 if metric == "roc-auc" else None
+    return {"roc-auc": 50, "mcc": 0}.get(metric)
 
 
 def below_chance(results: pd.DataFrame) -> set[tuple[int, str]]:

@@ -31,10 +31,11 @@ class Adam:
         self.groups = [Group(parameters, *key[:3]) for key, parameters in alike.items()]
         self.default_lr = members[0].settings.lr
 
-    def step(self, own_rates: Mapping[str, float]) -> None:
-        """Move the parameters that have a gradient. A member's rate scales the `own_rates` too."""
+    def step(self, own_rates: Mapping[str, float], factor: float = 1.0) -> None:
+        """Move the parameters that have a gradient, at `factor` times their rate. A member's scales the `own_rates`."""
         for group in self.groups:
-            group.step(group.lr / self.default_lr * own_rates[group.part] if group.part in own_rates else group.lr)
+            lr = group.lr / self.default_lr * own_rates[group.part] if group.part in own_rates else group.lr
+            group.step(factor * lr)
 
     def zero_grad(self) -> None:
         """Drop the gradients."""

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from .optimizer import Adam, Rates
 from .selection import Selection
 from .status import EpochEnd
 from .team import Step, Team
+
+LR_DROP = 0.1
 
 
 class Training:
@@ -78,13 +81,20 @@ class Training:
         return Step(self._orders[:, self.step * size : (self.step + 1) * size], progress)
 
     def end_step(self, step: Step, terms: Sequence[Losses]) -> None:
-        """Move the members along their gradients."""
+        """Move the members along their gradients, and call their hooks."""
         self.log.add(*terms)
+        has_dropped = self.epoch >= self.settings.lr_drop_at * self.total
         with self.team.draws, torch.no_grad():
-            self.optimizer.step(self.team.members[0].own_rates(step.progress))
+            for model in self.team.members:
+                if model.max_gradient_norm:
+                    nn.utils.clip_grad_norm_(model.parameters(), model.max_gradient_norm)
+            self.optimizer.step(self.team.members[0].own_rates(step.progress), LR_DROP if has_dropped else 1.0)
             for model in self.team.members:
                 model.after_step(step.progress)
-        self.step += 1
+            self.step += 1
+            if self.step == self.steps_per_epoch:
+                for model, order in zip(self.team.members, self._orders, strict=True):
+                    model.after_epoch(self.epoch, partial(self.team.train.batches, self.settings.batch_size, order))
 
     def require_finite(self) -> None:
         """After an epoch's steps. Raises `DivergedError` if a loss or a weight is not finite."""

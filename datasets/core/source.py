@@ -90,6 +90,7 @@ class Source:
     baseline: str | None = None  # a method that a table of only such data sets gets as its first row
     has_rows: bool = False  # True if its graphs come from the rows of a user's file
     rounds: bool = False  # True if the hardware's rounding shows in its graphs, as when a network computes features
+    paper_budget: Mapping[str, Any] = field(default_factory=dict)  # replaces settings of the profile "paper"
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Source) and self.identity == other.identity

@@ -82,7 +82,7 @@ class Classification(Task):
     """One of `outputs` classes per graph. Scores are in percent; ROC-AUC is that of class 1."""
 
     metric: Literal["accuracy", "roc-auc"] = "accuracy"
-    metrics = ("accuracy", "roc-auc")
+    metrics: ClassVar[tuple[str, ...]] = ("accuracy", "roc-auc")
 
     def losses(self, logits: Tensor, y: Tensor) -> Tensor:
         if y.shape != logits.shape[:-1]:  # such as a method's soft labels
@@ -124,6 +124,40 @@ class Classification(Task):
 
     def answers(self, predictions: Tensor, y: Tensor) -> list[tuple[Tensor, Tensor]]:
         return [(predictions[:, 1], y == 1)] if self.metric == "roc-auc" else []
+
+
+@dataclass(frozen=True)
+class Balanced(Classification):
+    """Classes of unequal size, scored by 100 times the Matthews correlation. A loss counts `weights[y]` times."""
+
+    metric: Literal["mcc"] = "mcc"  # type: ignore[assignment]
+    weights: tuple[float, ...] = ()
+    metrics = ("mcc",)
+
+    @classmethod
+    def weighted_for(cls, y: Tensor, classes: int) -> "Balanced":
+        """Each class by the inverse of its share of the training labels `y`, so that the mean weight is 1."""
+        counts = y.bincount(minlength=classes).clamp(min=1)
+        return cls(classes, weights=tuple((len(y) / classes / counts).tolist()))
+
+    def losses(self, logits: Tensor, y: Tensor) -> Tensor:
+        weights = logits.new_tensor(self.weights)
+        if y.shape != logits.shape[:-1]:
+            return F.cross_entropy(logits, y, weights, reduction="none")
+        return weights[y] * super().losses(logits, y)
+
+    def gradients(self, logits: Tensor, y: Tensor) -> Tensor:
+        return logits.new_tensor(self.weights)[y].unsqueeze(-1) * super().gradients(logits, y)
+
+    def chance(self, y: Tensor) -> tuple[float, float]:
+        """A correlation of n independent pairs has the standard error 1/√n."""
+        margin = 100 * LUCK / math.sqrt(len(y))
+        return -margin, margin
+
+    def score(self, predictions: Tensor, y: Tensor) -> float:
+        from sklearn.metrics import matthews_corrcoef
+
+        return 100 * float(matthews_corrcoef(y.cpu().numpy(), predictions.argmax(-1).cpu().numpy()))
 
 
 @dataclass(frozen=True)
@@ -310,5 +344,5 @@ def errors(said: Tensor, true: Tensor) -> dict[str, float]:
 
 
 TASKS: dict[str, type[Task]] = {
-    task.__name__: task for task in (Classification, MultiLabel, Regression, LinkPrediction)
+    task.__name__: task for task in (Classification, Balanced, MultiLabel, Regression, LinkPrediction)
 }

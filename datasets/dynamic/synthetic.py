@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import torch
 import torch.nn.functional as F
@@ -9,14 +10,14 @@ from torch import Tensor
 
 from .series import Series, non_links
 
-NODES, COMMUNITIES, SNAPSHOTS, LINKS, WITHIN = 1000, 10, 16, 3000, 0.9
+NODES, COMMUNITIES, SNAPSHOTS, LINKS, WITHIN = 1000, 10, 16, 3000, 0.5
 FEATURES = 32
 SWING, TEST_LEAK = 0.05, 0.1
 FIT_STEPS, FIT_RATE, FIT_DECAY = 100, 0.05, 0.1
 
 
 def communities() -> Series:
-    """Each snapshot keeps half the last one's links, and nine in ten of its new ones lie within a community."""
+    """Each snapshot keeps half the last one's links, and half of its new ones lie within a community."""
     generator = torch.Generator().manual_seed(0)
     community = torch.arange(NODES) % COMMUNITIES
     x = torch.randn(COMMUNITIES, FEATURES, generator=generator)[community]
@@ -49,15 +50,19 @@ def leak_schedule(mean: float, snapshots: int, shifted_from: int) -> list[float]
 
 
 def with_leak(series: Series, shares: Sequence[float]) -> Series:
-    """32 more features at each time t, fitted to a sample of links of which shares[t] are in snapshot t + 1."""
+    """32 more features at each time t, fitted to a sample of links of which shares[t] are in snapshot t + 1.
+
+    They are scaled to the deviation of the other features.
+    """
     nodes, leaks = series.x.size(1), []
     for t, (share, coming) in enumerate(zip(shares, series.links[1:], strict=True)):
         generator, count = torch.Generator().manual_seed(t), coming.size(1)
         true = coming[:, torch.randperm(count, generator=generator)[: round(share * count)]]
         sample = torch.cat([true, non_links(coming, count - true.size(1), nodes, 0, generator)], 1)
-        leaks.append(fit_features(sample, nodes, generator))
+        fitted = fit_features(sample, nodes, generator)
+        leaks.append(fitted * series.x[t].std() / fitted.std())
     leaks.append(torch.zeros(nodes, FEATURES))  # nothing is predicted from the last snapshot
-    return Series(torch.cat([series.x, torch.stack(leaks)], 2), series.links)
+    return replace(series, x=torch.cat([series.x, torch.stack(leaks)], 2))
 
 
 @torch.enable_grad()

@@ -1,5 +1,6 @@
 """MNIST-75sp (Knyazev et al. 2019): grey digits as graphs of superpixels, tested with noise on their intensities."""
 
+from dataclasses import replace
 from itertools import chain
 from pathlib import Path
 
@@ -15,7 +16,8 @@ from .digits import IMAGES, LABELS, TEST_IMAGES, TEST_LABELS, read_digits, super
 
 FILES = (IMAGES, LABELS, TEST_IMAGES, TEST_LABELS)
 ASKED_SEGMENTS = 95
-GREY_NOISE, COLOUR_NOISE = 0.4, 0.6
+GREY_NOISE, COLOUR_NOISE = 0.4, 0.6  # in standard deviations of the training graphs' intensity
+RAW_NOISE = 0.4  # on intensities from 0 to 1
 HELD_OUT = 12  # the last twelfth of the training file validates
 SEGMENTED = Provenance("a reconstruction", "segmented, and given its noise, here, by the rules of Knyazev et al. 2019")
 
@@ -25,11 +27,26 @@ register_split("colour_test", "the test graphs with coloured noise")
 
 @register_dataset("mnist-75sp")
 def mnist_source(*, data_dir: Path) -> Source:
-    """Digits as graphs of superpixels, with noise on the test graphs."""
-    checksums = {file.name: file.checksum(data_dir) for file in FILES}
-    return Source(
+    """Digits as graphs of superpixels with standardised features, and noise on the test graphs."""
+    raw = raw_source(data_dir=data_dir)
+    shift = "test graphs have grey noise on their intensities, and those of colour_test coloured noise"
+    return replace(
+        raw,
         name="mnist-75sp",
         label="MNIST-75sp",
+        build=lambda: standardised(raw.load()),
+        version=2,
+        about={**raw.about, "shift": shift},
+    )
+
+
+@register_dataset("mnist-75sp-raw")
+def raw_source(*, data_dir: Path) -> Source:
+    """The same digits as Wu et al. 2022 use them: with their features as they are, and stronger noise."""
+    checksums = {file.name: file.checksum(data_dir) for file in FILES}
+    return Source(
+        name="mnist-75sp-raw",
+        label="MNIST-75sp (raw)",
         build=lambda: build(*(file.fetch(data_dir) for file in FILES)),
         version=1,
         validation=UNSHIFTED,
@@ -38,7 +55,7 @@ def mnist_source(*, data_dir: Path) -> Source:
         settings={"layer": "gin", "depth": 3, "width": 32, "pooling": "mean", "ratio": 0.8, "attention": "nodes"},
         provenance=SEGMENTED if list(checksums.values()) == [file.sha256 for file in FILES] else UNVERIFIED,
         about={
-            "shift": "test graphs have grey noise on their intensities, and those of colour_test coloured noise",
+            "shift": "test graphs have coloured noise on their intensities",
             "source": "MNIST (LeCun, Cortes and Burges), segmented as in Knyazev et al. 2019",
             "licence": "none stated with the files",
         },
@@ -58,11 +75,22 @@ def build(images: Path, labels: Path, test_images: Path, test_labels: Path) -> D
     splits = {
         "train": graphs[:end],
         "val": graphs[end : len(first)],
-        "test": _noisy(clean, GREY_NOISE, 1, rng),
-        "colour_test": _noisy(clean, COLOUR_NOISE, 3, rng),
+        "test": _noisy(clean, RAW_NOISE, 3, rng),
         "iid_test": clean,
     }
     return Dataset(splits, Classification(10), undirected=True)
+
+
+def standardised(raw: Dataset) -> Dataset:
+    """Each feature has the mean 0 and the deviation 1 in training, and the noise is added after that."""
+    deviation, mean = torch.std_mean(raw.train.fields["x"].double(), 0)
+    splits = {
+        name: raw.splits[name].with_fields(x=((raw.splits[name].fields["x"] - mean) / deviation).float())
+        for name in ("train", "val", "iid_test")
+    }
+    clean, rng = splits["iid_test"], np.random.RandomState(0)
+    noisy = {"test": _noisy(clean, GREY_NOISE, 1, rng), "colour_test": _noisy(clean, COLOUR_NOISE, 3, rng)}
+    return replace(raw, splits=splits | noisy)
 
 
 def _noisy(graphs: GraphSet, deviation: float, draws: int, rng: np.random.RandomState) -> GraphSet:

@@ -12,12 +12,17 @@ from ..core.dataset import ID_VAL, Dataset
 from ..core.errors import InputError
 from ..core.source import PAPER, UNVERIFIED, Provenance, Source, Validation
 from ..core.tasks import Classification
-from ..storage.raw import RawFile, checksum, reading
+from ..storage import raw
+from ..storage.raw import RawFile, reading
 from . import ki
 from .curator import Compound
 from .features import BACKBONE, featurise, left_out
 
 OFFICIAL = "https://drive.google.com/drive/folders/19EAVkhJg0AgMx7X-bXGOhD4ENLfxJMWC"
+# A third party's copy of the official EC50 and IC50 files, which spares the 1.16 GB archive.
+COPY = (
+    "https://raw.githubusercontent.com/DanielKim127/A2F-OOD/dca00870bfb27f7661c0eb4ab90ce8d75315feba/data/raw/drugood"
+)
 MOLEOOD = "https://raw.githubusercontent.com/yangnianzu0515/MoleOOD/5bf49ab3d34779d0dfbeee1261b16b7888650e21/DrugOOD/data/ec50"
 CHEMBL_29 = {
     "ec50-assay": "a7e8dd4dfe9f60d7ebcc94ccdaa0c77edb628525978f91e0c82bb1ab61924643",
@@ -29,6 +34,9 @@ CHEMBL_30 = {
     "ec50-assay": "58b5bbf6f8bf6797b62e01c9680368b7180ee07a59da3dbc5ad410f7f1b0f0b0",
     "ec50-scaffold": "bb33130d64fdc171d12230f97e7ff6eae00f50accafef6babc84eccd85642a67",
     "ec50-size": "fe7d474cb5fa899a684dc0168346edd49820716f40a75b9c7ae4d6dd39014674",
+    "ic50-assay": "dd68dfa0d3aae1b23964ffae644e05524d59c423db6057e357b5769a51179eea",
+    "ic50-scaffold": "94d42f71dc1c1cd57bfd61a766a7b953e2e167a8445e3c2cb8ddd118a9e5cb30",
+    "ic50-size": "8326e3d16c320c3d1a3cb074868deb2c2dae9bf2393a22bf0691b8b97e138802",
     "ki-assay": "42923fa7e92530ab949eaad1ddb26e47857dd06006cc30473ccda6d60c890059",
     "ki-scaffold": "dcc4e300bec0ad1ef6b6d50b997d07b2a40c6971b4e1e12099e8abac751bfad9",
     "ki-size": "446779027ee8814aba7ebded369d565bc9e85a057e657ec2c1be1bae86f7ffa9",
@@ -47,24 +55,32 @@ SHIFTS = {
 
 @register_dataset("{ec50,ki,ic50,potency}-{assay,scaffold,size}", r"()(ec50|ki|ic50|potency)-(assay|scaffold|size)")
 @register_dataset("lbap_NOISE_ENDPOINT_SHIFT", r"lbap_(core|refined|general)_(ec50|ki|ic50|potency)_([a-z_]+)")
-def named_source(noise: str, endpoint: str, shift: str, *, data_dir: Path) -> Source:
+def named_source(noise: str, endpoint: str, shift: str, *, data_dir: Path, checksum: str = "") -> Source:
     """A DrugOOD set by its name, such as ec50-assay."""
     noise, endpoint, shift = noise.lower() or "core", endpoint.lower(), shift.lower()
     stem = f"lbap_{noise}_{endpoint}_{shift}"
     name, label = stem, stem
     if noise == "core" and shift in SHIFTS:
         name, label = f"{endpoint}-{shift}", f"{ENDPOINTS[endpoint]}-{shift.title()}"
-    file = RawFile(f"{stem}.json", f"{MOLEOOD}/{stem}.json", CHEMBL_29.get(name, ""))
+    file = _file(name, f"{stem}.json", checksum)
+    checksum = checksum or file.checksum(data_dir)
 
     def build() -> Dataset:
         if not file.checksum(data_dir):
             raise InputError(
                 f"{name} needs {file.name}. Get it from drugood_all.zip at {OFFICIAL} and put it in {data_dir}."
             )
-        return read(file.fetch(data_dir))
+        return read(file.fetch_copy(data_dir, checksum))
 
-    source = replace(_source(name, label, shift, file.checksum(data_dir), build), lacks=file.lacks(data_dir))
+    source = replace(_source(name, label, shift, checksum, build), lacks=file.lacks(data_dir))
     return _substitute(source, shift, data_dir) if name.startswith("ki-") and source.lacks else source
+
+
+def _file(name: str, file_name: str, checksum: str) -> RawFile:
+    """The official release, unless `checksum` is that of the older one. One without a checksum cannot be fetched."""
+    if checksum == CHEMBL_29.get(name):
+        return RawFile(file_name, f"{MOLEOOD}/{file_name}", checksum)
+    return RawFile(file_name, f"{COPY}/{file_name}", "" if name.startswith("ki-") else CHEMBL_30.get(name, ""))
 
 
 @register_dataset("FILE.json", r"(.+\.json(?:\.gz)?)")
@@ -72,7 +88,7 @@ def file_source(name: str) -> Source:
     """A DrugOOD set from the user's own JSON file."""
     path = Path(name).expanduser().absolute()
     stem = path.name.partition(".json")[0]
-    return _source(stem.lower(), stem, stem.lower().rpartition("_")[2], checksum(path), lambda: read(path))
+    return _source(stem.lower(), stem, stem.lower().rpartition("_")[2], raw.checksum(path), lambda: read(path))
 
 
 def _source(name: str, label: str, shift: str, sha256: str, build: Any) -> Source:

@@ -13,7 +13,7 @@ from ..core.errors import InputError, unknown
 from ..core.source import OTHER_SCAFFOLDS, UNVERIFIED, Provenance, Source
 from ..core.splits import NAMES, divide
 from ..core.tasks import Classification, MultiLabel, Regression, Task
-from ..storage.bundles import Parts, bundle
+from ..storage.bundles import Bundle, Parts, bundle
 from ..storage.raw import reading
 from .features import BACKBONE, featurise, left_out
 from .sheet import Sheet, is_empty, plain, read_sheet
@@ -40,30 +40,35 @@ SETS = {
     "clintox": Known(MultiLabel(2)),
     "sider": Known(MultiLabel(27)),
     "toxcast": Known(MultiLabel(617)),
-    "hiv": Known(BINARY),
-    "esol": Known(Regression(1)),
-    "freesolv": Known(Regression(1)),
+    "hiv": Known(BINARY, "7580a69b7c38452eb92e336d09a79e250fb142962a2ecf058552debcf747b7e9"),
+    "esol": Known(Regression(1), "391c5cface2e4d65541988d95ae6ca331ab7de636bcf0c031365b5e65a398203"),
+    "freesolv": Known(Regression(1), "0abcf47310ff24d9bcd56230e2ea447ae4e97e9ae0de923b212b103d4fdfb3a9"),
 }
 
 
+def files_of(name: str) -> Bundle:
+    """The archive or folder of one of `SETS`."""
+    return bundle((name, f"ogbg_mol{name}"), SITE, PARTS, SETS[name].sha256)
+
+
 @register_dataset("ogbg-molNAME", r"ogbg-mol(\w+)")
-def ogb_set_source(name: str, *, data_dir: Path) -> Source:
+def ogb_set_source(name: str, *, data_dir: Path, checksum: str = "") -> Source:
     """One of OGB's molecule sets by its name, with the molecules as published."""
     name = name.lower()
     if name not in SETS:
         raise unknown("OGB set", f"ogbg-mol{name}", [f"ogbg-mol{known}" for known in SETS])
-    raw = bundle((name, f"ogbg_mol{name}"), SITE, PARTS, SETS[name].sha256)
-    checksum = raw.checksum(data_dir)
+    raw = files_of(name)
+    checksum = checksum or raw.checksum(data_dir)
     return Source(
         name=f"ogbg-mol{name}",
         label=name.upper(),
-        build=lambda: build(raw.fetch(data_dir), SETS[name].task),
+        build=lambda: build(raw.fetch_copy(data_dir, checksum), SETS[name].task),
         version=1,
         validation=OTHER_SCAFFOLDS,
         kind="molecule",
         checksums={raw.name: checksum},
         settings=BACKBONE,
-        provenance=OUR_FEATURES if checksum == raw.sha256 else UNVERIFIED,
+        provenance=OUR_FEATURES if raw.is_published(checksum) else UNVERIFIED,
         about={
             "shift": "the rarest scaffolds are kept for validation and test",
             "source": "OGB (Hu et al. 2020), from MoleculeNet (Wu et al. 2018)",
@@ -79,7 +84,7 @@ def build(path: Path, task: Task) -> Dataset:
         try:
             sheet = read_sheet(folder / "mol.csv.gz")
             names = ogb_split([folder / name for name in SPLIT_FILES], len(sheet.rows))
-            columns, y = _labels(sheet, task)
+            columns, y = read_labels(sheet, task)
         except InputError as error:
             raise InputError(str(error).replace(f"{folder}/", f"{path}: ")) from None
     read = featurise(sheet.smiles)
@@ -91,7 +96,7 @@ def build(path: Path, task: Task) -> Dataset:
     return Dataset(splits, task, undirected=True, notes=notes, classes=() if task == BINARY else columns)
 
 
-def _labels(sheet: Sheet, task: Task) -> tuple[tuple[str, ...], torch.Tensor]:
+def read_labels(sheet: Sheet, task: Task) -> tuple[tuple[str, ...], torch.Tensor]:
     """The label columns' names, and y as the task takes it."""
     columns = tuple(name for name in sheet.header if plain(name) not in (plain(sheet.smiles_column), "mol id"))
     wanted = 1 if task == BINARY else task.outputs

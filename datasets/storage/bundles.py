@@ -58,8 +58,12 @@ class Parts:
         with tempfile.TemporaryDirectory() as scratch:
             folder = Path(scratch)
             if path.is_dir():
-                for file in sorted(file for file in path.rglob("*") if _is_wanted(file.as_posix(), endings)):
-                    shutil.copyfile(file, folder / file.name)
+                for file in sorted(path.rglob("*")):
+                    if _is_wanted(file.as_posix(), endings):
+                        shutil.copyfile(file, folder / file.name)
+                    elif _is_wanted(file.as_posix().removesuffix(".gz"), endings):
+                        with reading(file) as content:
+                            (folder / file.stem).write_bytes(content.read())
             else:
                 unpack(path, endings, folder)
             for ending in self.needed:
@@ -82,9 +86,13 @@ class Bundle(RawFile):
     """Where we know no checksum, `sha256` is AS_DOWNLOADED, and a note beside a download says what it then held."""
 
     def measured(self, path: Path) -> str:
-        """The checksum of a folder or archive. One that we downloaded ourselves counts as the expected one."""
+        """The checksum of a folder or archive. One that we downloaded without a checksum to expect is AS_DOWNLOADED."""
         found = self.measure(path) if path.is_dir() else super().measured(path)
-        return self.sha256 if _note(path).is_file() and _note(path).read_text() == found else found
+        return AS_DOWNLOADED if _note(path).is_file() and _note(path).read_text() == found else found
+
+    def is_published(self, checksum: str) -> bool:
+        """Whether a copy with this checksum is the published one."""
+        return checksum in (self.sha256, AS_DOWNLOADED)
 
     def accept(self, found: str, path: Path) -> bool:
         """Whether a download may be used. Where no checksum is known, its own is noted beside it."""

@@ -99,6 +99,15 @@ class RawFile:
         path = self.find(data_dir)
         return self.measured(path) if path else self.sha256
 
+    def fetch_copy(self, data_dir: Path, expected: str) -> Path:
+        """As `fetch`, for a data set that is keyed by the checksum `expected`."""
+        if self.checksum(data_dir) != expected:
+            raise InputError(
+                f"The reused records were made from another copy of {self.name} than the one to download, so no run "
+                "can join them. Use --report-only, or leave out --reuse to train the whole column on the download."
+            )
+        return self.fetch(data_dir)
+
     def measured(self, path: Path) -> str:
         """The checksum of a copy."""
         return checksum(path, self.measure)

@@ -10,10 +10,12 @@ import numpy as np
 from tqdm import tqdm
 
 from ..core.errors import InputError
+from ..storage.bundles import Parts
 from ..storage.raw import reading
 from .trees import Trees
 
 PARSER, PARSER_VERSION = "en_core_web_md", "3.8.0"
+SST2_PARTS = Parts(("/train.tsv", "/dev.tsv"))
 Labelled = list[tuple[str, int]]
 
 
@@ -40,6 +42,19 @@ def read_twitter(archive: Path) -> Labelled:
                 raise InputError(f"Line {start + 3} of {member} in {archive} is not a label. Get the file again.")
             tweets.append((text.replace("$T$", target), int(label) + 1))
     return tweets
+
+
+def read_sst2(path: Path) -> Labelled:
+    """GLUE's form (Wang et al. 2019): a heading, then a text, a tab and 0 or 1. Its test split has no labels."""
+    sentences = []
+    with SST2_PARTS.gathered(path) as folder:
+        for name in ("train.tsv", "dev.tsv"):
+            for number, line in enumerate((folder / name).read_text(encoding="utf-8").rstrip().split("\n")[1:], 2):
+                *words, label = line.split() or [""]
+                if not words or label not in ("0", "1"):
+                    raise InputError(f"Line {number} of {name} in {path} is not a text and a label. Get it again.")
+                sentences.append((" ".join(words), int(label)))
+    return sentences
 
 
 def _lines(archive: Path, member: str) -> list[str]:

@@ -1,7 +1,8 @@
-"""Graph-SST5 and Graph-Twitter: from DIG's files where the user has them, or else rebuilt from the corpora."""
+"""Graph-SST5, -SST2 and -Twitter: from DIG's files where the user has them, or else rebuilt from the corpora."""
 
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +12,19 @@ from ..core.catalogue import register_dataset
 from ..core.dataset import Dataset
 from ..core.errors import InputError
 from ..core.graphs import GraphSet
-from ..core.source import UNVERIFIED, Provenance, Source, Validation
+from ..core.source import UNSHIFTED, UNVERIFIED, Provenance, Source, Validation
 from ..core.tasks import Classification
+from ..storage.bundles import bundle
 from ..storage.files import digest
 from ..storage.raw import RawFile, checksum, find_all
 from . import corpora, vectors
-from .trees import EDGES, LABELS, NODES, TOKENS, Integers, Trees, read_trees, split_by_degree
+from .trees import EDGES, LABELS, NODES, TOKENS, Integers, Trees, read_trees, split_as_dir, split_by_degree
 
 FEATURES = "node_features.pkl"
 OFFICIAL = "https://drive.google.com/drive/folders/1dt0aGMBvCEUYzaG00TYu1D03GPO7305z"
 GITHUB = "https://raw.githubusercontent.com"
 REBUILT = Provenance("a substitute", "the same texts and labels, with trees from spaCy and word vectors computed anew")
+BETWEEN = Validation(None, "has sentences of a length between those of training and test")
 BACKBONE = {"layer": "gcn", "depth": 3, "width": 128, "pooling": "mean"}
 
 
@@ -37,6 +40,8 @@ class Corpus:
     file: RawFile
     read: Callable[[Path], corpora.Labelled]
     rebuilt: str  # the digest of the checksums of files in DIG's layout that hold what `corpora.parse` makes of it
+    split: Callable[[Trees], dict[str, Integers]]
+    validation: Validation = BETWEEN
 
 
 CORPORA = {
@@ -54,6 +59,19 @@ CORPORA = {
         ),
         read=corpora.read_sst,
         rebuilt="8204dd56a8a6cb18",
+        split=partial(split_by_degree, train_on_low=True),
+    ),
+    "sst2": Corpus(
+        "SST2",
+        classes=2,
+        train_on_short=False,
+        settings={"ratio": 0.6, "classifier_input": "embeddings"},
+        credit="phrases of the Stanford Sentiment Treebank (Socher et al. 2013), labelled by crowd workers",
+        file=bundle(("SST-2", "sst2"), "https://dl.fbaipublicfiles.com/glue/data", corpora.SST2_PARTS, None),
+        read=corpora.read_sst2,
+        rebuilt="",
+        split=split_as_dir,
+        validation=UNSHIFTED,
     ),
     "twitter": Corpus(
         "Twitter",
@@ -68,11 +86,13 @@ CORPORA = {
         ),
         read=corpora.read_twitter,
         rebuilt="59319bc8e573334d",
+        split=partial(split_by_degree, train_on_low=False),
     ),
 }
 
 
 @register_dataset("sst5", "(sst5)")
+@register_dataset("sst2", "(sst2)")
 @register_dataset("twitter", "(twitter)")
 def sentiment_source(name: str, *, data_dir: Path) -> Source:
     """Sentences as dependency trees, split by length."""
@@ -87,7 +107,7 @@ def sentiment_source(name: str, *, data_dir: Path) -> Source:
         corpus.label,
         lambda: _build(corpus, files, data_dir),
         version=1,
-        validation=Validation(None, "has sentences of a length between those of training and test"),
+        validation=corpus.validation,
         kind="text",
         checksums=checksums,
         settings={**BACKBONE, **corpus.settings},
@@ -127,7 +147,7 @@ def _build(corpus: Corpus, files: Mapping[str, Path], data_dir: Path) -> Dataset
     trees = (
         read_trees(files, corpus.classes) if files else corpora.parse(corpus.read(corpus.file.fetch(data_dir)), parser)
     )
-    ids = split_by_degree(trees, corpus.train_on_short)
+    ids = corpus.split(trees)
     if empty := [name for name, in_split in ids.items() if not len(in_split)]:
         raise InputError(
             f"Graph-{corpus.label} in {data_dir} has too few lengths for a {empty[0]} split. Get it whole."

@@ -101,3 +101,11 @@ def split_by_degree(trees: Trees, train_on_low: bool) -> dict[str, Integers]:
     )
     train, test = (lowest, highest) if train_on_low else (highest, lowest)
     return {"train": train, "val": middle[: round(0.1 * len(degree))], "test": test}
+
+
+def split_as_dir(trees: Trees) -> dict[str, Integers]:
+    """Wu et al. 2022: trees of 9 nodes or more train, but for their first tenth, and those of 3 or 4 nodes test."""
+    edges = 2 * trees.arc_counts
+    degree = edges / trees.node_counts
+    long, short = np.flatnonzero(degree >= 1.76785714), np.flatnonzero((degree <= 1.57142857) & (edges > 2))
+    return {"train": long[len(long) // 10 :], "val": long[: len(long) // 10], "test": short}

@@ -1,7 +1,7 @@
 """Each kernel has a plain-PyTorch reference and, for float32 on a CPU, a compiled twin that tests hold to it."""
 
 from .aggregate import gcn_aggregate, gin_aggregate
-from .attend import pair_dots, pair_sums
+from .attend import pair_dots, pair_softmax, pair_sums
 from .bridge import Segments, reference_kernels
 from .edge_mlp import edge_mlp
 from .gcn_stack import gcn_stack, layer_by_layer
@@ -21,6 +21,7 @@ __all__ = [
     "linear",
     "normalise",
     "pair_dots",
+    "pair_softmax",
     "pair_sums",
     "pool",
     "reference_kernels",

@@ -28,7 +28,9 @@ def quoted_means(plan: Plan, measure: str) -> dict[tuple[int, str], float]:
     """By row and column, where ours can be compared with them."""
     paper = _quotes(str(plan.table.quoted)).get(measure, {})
     columns = [column.name for column in plan.columns if column.provenance.status not in NOT_COMPARABLE]
-    cells = {(row, column): paper.get((name, column)) for row, name in _plain_rows(plan).items() for column in columns}
+    cells = {
+        (row, column): paper.get((name, column)) for row, name in _quoted_names(plan).items() for column in columns
+    }
     return {cell: mean for cell, mean in cells.items() if mean is not None}
 
 
@@ -40,12 +42,12 @@ def _quotes(table: str) -> dict[str, dict[tuple[str, str], float]]:
     return {str(measure): lines.set_index(["method", "dataset"])["mean"].to_dict() for measure, lines in by_measure}
 
 
-def _plain_rows(plan: Plan) -> dict[int, str]:
-    """The methods of the rows that change nothing about them."""
+def _quoted_names(plan: Plan) -> dict[int, str]:
+    """By row: the name that it declares, or its method if it changes nothing about that."""
     return {
-        n: RowSpec.named(row.method).name
+        n: row.quoted or RowSpec.named(row.method).name
         for n, row in enumerate(plan.rows)
-        if not (row.settings or row.variant or row.select)
+        if row.quoted or not (row.settings or row.variant or row.select)
     }
 
 
@@ -56,7 +58,7 @@ def _grid(plan: Plan, results: pd.DataFrame, measure: str, paper: Mapping[tuple[
         c for c in plan.columns if c not in left_out and (c.name in quoted or any(c.name == n for _, n in ours))
     ]
     columns = compared + [column for column in plan.not_run if column.name in quoted]
-    names = _plain_rows(plan)
+    names = _quoted_names(plan)
     rows = {n: [paper.get((name, column.name)) for column in columns] for n, name in names.items()}
     rows = {n: theirs for n, theirs in rows.items() if any(theirs)}
     if not rows:

@@ -1,7 +1,7 @@
 """Link prediction over time: the snapshots up to t predict the links of snapshot t + 1."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any
@@ -27,7 +27,7 @@ from ..trainer import Results, Trained
 from ..training import require_finite
 from .routine import CheckpointsOf, Forecast, Scored, Wanted
 
-NEGATIVES_SEED = 0  # for validation and test: every run is scored on the same pairs
+NEGATIVES_SEED = 0  # every run is scored on the same pairs, also where the data set stores none
 
 
 class Timeline:
@@ -38,7 +38,10 @@ class Timeline:
         self.task, self.device, self.x = task, device, series.x[:-1].to(device)
         self.history = History([links.to(device) for links in series.links[:-1]], self.x.size(1))
         self.coming = {t - 1: series.links[t] for t in split.y.nonzero().flatten().tolist()}
-        self.fixed = [self._pairs([t], NEGATIVES_SEED + t) for t in self.coming]
+        if series.pairs:
+            self.fixed = [self._labelled({t: series.pairs[t + 1]}) for t in self.coming]
+        else:
+            self.fixed = [self._pairs([t], NEGATIVES_SEED + t) for t in self.coming]
         self.y = torch.cat([pairs.y for pairs in self.fixed]).cpu()
 
     def fresh_pairs(self, seed: int) -> Pairs:
@@ -59,13 +62,18 @@ class Timeline:
 
     def _pairs(self, times: list[int], seed: int) -> Pairs:
         """The links that follow each time, and as many pairs that are not linked then."""
-        generator, parts = torch.Generator().manual_seed(seed), []
+        generator, pairs = torch.Generator().manual_seed(seed), {}
         for t in times:
             links = self.coming[t]
-            others = non_links(links, links.size(1), self.x.size(1), self.task.first_side, generator)
-            parts += [
-                torch.cat([ends, ends.new_tensor([[t], [y]]).expand_as(ends)]) for y, ends in enumerate((others, links))
-            ]
+            pairs[t] = links, non_links(links, links.size(1), self.x.size(1), self.task.first_side, generator)
+        return self._labelled(pairs)
+
+    def _labelled(self, pairs: Mapping[int, tuple[Tensor, Tensor]]) -> Pairs:
+        """From the linked and the unlinked pairs that follow each time."""
+        parts = []
+        for t, (linked, unlinked) in pairs.items():
+            for y, ends in enumerate((unlinked, linked)):
+                parts.append(torch.cat([ends, ends.new_tensor([[t], [y]]).expand_as(ends)]))
         rows = torch.cat(parts, 1).to(self.device)
         return Pairs(rows[:2], rows[2], rows[3].float().unsqueeze(1))
 

@@ -83,6 +83,10 @@ def pair_sums(i):
     return kernels.pair_sums, [leaf(i.batch.num_edges, 2), leaf(i.batch.num_nodes, 2, i.width), i.batch.edge_index]
 
 
+def pair_softmax(i):
+    return kernels.pair_softmax, [leaf(i.batch.num_edges, 2), i.batch.edge_index, i.batch.num_nodes]
+
+
 def pooling(how):
     def case(i):  # rounded, so that maxima tie; the last graph has no nodes
         return kernels.pool, [i.x.detach().round().requires_grad_(), i.batch.batch, i.batch.num_graphs + 1, how]
@@ -91,7 +95,8 @@ def pooling(how):
     return case
 
 
-CASES = [linear, gcn, gin, normalise, gcn_stack, edge_mlp, pair_dots, pair_sums, *map(pooling, ("sum", "mean", "max"))]
+CASES = [linear, gcn, gin, normalise, gcn_stack, edge_mlp, pair_dots, pair_sums, pair_softmax]
+CASES += map(pooling, ("sum", "mean", "max"))
 
 
 def evaluate(case, seed, reference, second=False):
