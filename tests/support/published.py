@@ -58,14 +58,15 @@ def mnist(folder, part="train", count=60):
         (folder / f"{part}-{name}-ubyte.gz").write_bytes(gzip.compress(header.tobytes() + array.tobytes()))
 
 
-def dynamic_graph(snapshots):
+def dynamic_graph(snapshots, stored_pairs=False):
     """Links from the nodes 0 to 9 to the nodes 10 to 29."""
 
+    def edges():
+        return [torch.stack([torch.arange(30) % 10, torch.randint(10, 30, (30,))]) for _ in range(snapshots)]
+
     def series():
-        return {
-            "edge_index_list": [
-                torch.stack([torch.arange(30) % 10, torch.randint(10, 30, (30,))]) for _ in range(snapshots)
-            ]
-        }
+        links = edges()
+        stored = {"pedges": [each[:, :20].flip(0) for each in links], "nedges": edges()} if stored_pairs else {}
+        return {"edge_index_list": links, **stored}
 
     return {"x": torch.randn(30, 4), "train": series(), "test": series()}

@@ -26,11 +26,11 @@ METHODS = sorted(entry.name for entry in registry.entries("link method"))
 NODES = 30
 # The key at the defaults, and the loss of `step`.
 PINS = {
-    "dida": ("4f925b2f59b4a70d", 0.78522),
-    "dynamic-erm": ("d2aa6168b15b1a66", 0.71081),
-    "dynamic-groupdro": ("b24acb6d96404517", 0.71089),
-    "dynamic-irm": ("80a41ad23f3c0537", 0.71245),
-    "dynamic-vrex": ("67bba86a16ba19f0", 0.71094),
+    "dida": ("2d5c2f0aa045357c", 0.78522),
+    "dynamic-erm": ("59d2d9334c2ada6c", 0.71081),
+    "dynamic-groupdro": ("1dee038f3cabfa21", 0.71089),
+    "dynamic-irm": ("f38ef1846513aac0", 0.71245),
+    "dynamic-vrex": ("bc54fb9e3c1ba81d", 0.71094),
 }
 
 

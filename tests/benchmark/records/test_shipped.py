@@ -5,16 +5,18 @@ import pandas as pd
 import pytest
 
 from helpers import run
-from sugarbench.benchmark.planning.plan import Choices, make_plan
+from sugarbench.benchmark.planning.plan import Choices
 from sugarbench.benchmark.planning.table import figure_names, find_tables
+from sugarbench.benchmark.records.copies import plan_for_records
 from sugarbench.benchmark.records.store import SHIPPED, Store, all_records
 from sugarbench.benchmark.report.results import collect
 
 
 def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     tables = find_tables("all") + [find_tables(f"figure{number}")[0] for number in figure_names()]
-    plans = [make_plan(table, Choices()) for table in tables] + [make_plan(find_tables("2")[0], Choices("cpu"))]
-    plans.append(make_plan(find_tables("2")[0], Choices(untuned=True)))  # for the manual's choice of the cpu profile
+    asked = [(table, Choices()) for table in tables] + [(find_tables("2")[0], Choices("cpu"))]
+    asked.append((find_tables("2")[0], Choices(untuned=True)))  # for the manual's choice of the cpu profile
+    plans = [plan_for_records(table, choices, Store(tmp_path, [SHIPPED])) for table, choices in asked]
     used = {key for plan in plans for key in collect(plan, Store(tmp_path, [SHIPPED])).get("key", ())}
     assert used == {record.key for _, record in all_records(SHIPPED)}
     assert len(used) == len(list(SHIPPED.glob("records/*/*.json"))) > 0

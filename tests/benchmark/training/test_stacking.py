@@ -27,7 +27,7 @@ from sugarbench.benchmark.training.trainer import Trainer
 from sugarbench.datasets import GraphSet
 
 TRAINABLE = [entry.name for entry in registry.entries("method", "pool")]
-ALONE = {"fingerprint-rf", "gil", "graces"}
+ALONE = {"fingerprint-rf", "gil", "graces", "imold", "sagpool", "topkpool"}
 SMALL = {"max_train": 96, "max_eval": 24, "epochs": 2, "members": 2, "inference_steps": 50}
 
 

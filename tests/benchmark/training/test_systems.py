@@ -94,7 +94,7 @@ def test_the_svm_is_not_scored_on_what_it_was_fitted_to():
 def test_dida(tmp_path, data_dir):
     results, text, beside = table(tmp_path, data_dir, "dida", ["dynamic-collab", "dynamic-collab-0.4"])
     assert len(results) == results.key.nunique() == 12 and results[["test", "iid_test"]].notna().all(axis=None)
-    assert "Not run: Yelp, COLLAB-0.6" in text and "/ 81.87 (" in beside and "/ 91.97 (" in beside
+    assert "Yelp, COLLAB-0.6, COLLAB-0.8." in text and "/ 81.87 (" in beside and "/ 91.97 (" in beside
     options = "--table", "dida", "--datasets", "dynamic-collab", "--methods", "dida", "--data-dir", data_dir
     assert "Measured on this machine" in run(*options, "--dry-run", "--out", tmp_path).out
 

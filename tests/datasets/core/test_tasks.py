@@ -4,6 +4,7 @@ from sklearn.metrics import f1_score
 
 from helpers import assert_close
 from sugarbench.datasets import Classification, MultiLabel, Regression
+from sugarbench.datasets.core.tasks import Balanced
 
 NAN = float("nan")
 GAPS = torch.tensor([[1, NAN, 1], [0, 1, 1], [NAN, NAN, NAN], [1, 0, 1]])
@@ -52,3 +53,12 @@ def test_which_labels_are_alike():
     several = torch.tensor([[1, 0], [1, torch.nan], [torch.nan, 1], [0, 1]])
     assert MultiLabel(2).alike(several).triu(1).nonzero().tolist() == [[0, 1], [2, 3]]
     assert Regression(1).alike(torch.tensor([[0.0], [0.1], [2], [4]])).triu(1).nonzero().tolist() == [[0, 1]]
+
+
+def test_matthews_correlation_with_classes_weighted_alike():
+    y = torch.tensor([0, 0, 0, 1])
+    task, logits = Balanced.weighted_for(y, 2), torch.tensor([[2.0, 0], [2, 0], [0, 1], [0, 1]], requires_grad=True)
+    assert task.score(logits, y) == pytest.approx(100 * (1 * 2 - 1 * 0) / (2 * 1 * 3 * 2) ** 0.5)
+    each = torch.nn.functional.cross_entropy(logits, y, reduction="none")
+    torch.testing.assert_close(task.loss(logits, y), (each[:3].mean() + each[3]) / 2)
+    torch.testing.assert_close(task.gradients(logits, y), torch.autograd.grad(task.losses(logits, y).sum(), logits)[0])

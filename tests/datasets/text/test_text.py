@@ -1,3 +1,4 @@
+import gzip
 import os
 import pickle
 import zipfile
@@ -9,6 +10,7 @@ import torch
 
 from sugarbench.datasets import InputError, load_dataset
 from sugarbench.datasets.text import corpora, vectors
+from sugarbench.datasets.text.trees import Trees, split_as_dir
 
 LENGTHS = np.tile(np.arange(1, 21), 2)
 
@@ -105,3 +107,20 @@ def test_a_word_is_the_mean_of_its_pieces():
     model.forward = lambda input_ids: SimpleNamespace(last_hidden_state=input_ids.unsqueeze(2).float())
     found = vectors.embed([["ac", "", "-LRB-"], ["e"]], tokenizer, model)
     assert [own.flatten().tolist() for own in found] == [[98, 0, ord("(")], [101]]
+
+
+def test_sst2_is_read_from_glues_files_and_split_by_length(tmp_path):
+    lengths = [2, 3, 4, 5, 8, *[9] * 10]
+    (tmp_path / "train.tsv").write_text("sentence\tlabel\r\n" + "".join(f"{'word ' * n}\t{n % 2}\r\n" for n in lengths))
+    (tmp_path / "dev.tsv.gz").write_bytes(gzip.compress(b'sentence\tlabel\n" a quote \t1\n'))
+    sentences = corpora.read_sst2(tmp_path)
+    assert (sentences[1], sentences[-1]) == (("word word word", 1), ('" a quote', 1))
+
+    starts = np.cumsum([0, *lengths])
+    arcs = np.array([(start, start + k) for start, n in zip(starts, lengths, strict=False) for k in range(1, n)])
+    splits = split_as_dir(Trees(np.array(lengths), arcs, np.zeros(15), None))
+    assert {name: ids.tolist() for name, ids in splits.items()} == {
+        "train": [*range(6, 15)],
+        "val": [5],
+        "test": [1, 2],
+    }
