@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Annotated, ClassVar, NamedTuple
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import torch
 from pydantic import Field, NonNegativeFloat, PositiveFloat
@@ -12,11 +12,12 @@ from torch import Tensor, nn
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
-from .core.method import Losses, Method, Output, Progress
+from .core.method import Losses, Output, Progress, SubgraphMethod
 from .core.registry import register
-from .core.settings import Probability, Settings, Share, setting
+from .core.settings import KINDS, Probability, Settings, Share, setting
 from .nn import Backbone, Encoder, Graphs, Linear, edge_graph, pool
 
+ALWAYS: dict[str, Any] = {"pooling": "mean", "lr_drop_at": 1}  # the distance's weight is meant for a mean
 SYNTHETIC = {"stable_weight": 1, "distance_weight": 0.2, "edge_target": 0.8, "adversary_factor": 5}
 
 
@@ -35,7 +36,10 @@ class AIASettings(Settings):
         select_from: the share of the epochs that pass before one can be selected.
     """
 
-    presets: ClassVar = {"motif": SYNTHETIC | {"cosine": True, "select_from": 0.7}, "image": SYNTHETIC}
+    presets: ClassVar = dict.fromkeys(KINDS, ALWAYS) | {
+        "motif": ALWAYS | SYNTHETIC | {"cosine": True, "select_from": 0.7},
+        "image": ALWAYS | SYNTHETIC,
+    }
 
     gamma: Probability = setting(0.5, grid=(0.1, 0.3, 0.5))
     stable_weight: NonNegativeFloat = 0.5
@@ -83,21 +87,24 @@ def held(*modules: nn.Module) -> Iterator[None]:
 
 
 class Masker(nn.Module):
-    """A GNN that scores nodes and edges: -> [nodes, 1], [edges], before the sigmoid."""
+    """A GNN, and linear layers that score nodes and edges from its embeddings."""
 
     def __init__(self, backbone: Backbone) -> None:
         super().__init__()
         self.encoder = Encoder(backbone)
         self.node_score, self.edge_score = Linear(backbone.width, 1), Linear(2 * backbone.width, 1)
 
-    def forward(self, graphs: Graphs) -> tuple[Tensor, Tensor]:
+    def score_edges(self, graphs: Graphs, h: Tensor) -> Tensor:
+        """[nodes, width] -> [edges], before the sigmoid."""
+        return self.edge_score(torch.cat([h.index_select(0, end) for end in graphs.edge_index], 1)).squeeze(1)
+
+    def forward(self, graphs: Graphs) -> Mask:
         h = self.encoder(graphs)
-        ends = torch.cat([h.index_select(0, end) for end in graphs.edge_index], 1)
-        return self.node_score(h), self.edge_score(ends).squeeze(1)
+        return Mask(self.node_score(h).sigmoid(), self.score_edges(graphs, h).sigmoid())
 
 
 @register("aia", "AIA", version=1)
-class AIA(Method):
+class AIA(SubgraphMethod):
     """An adversary masks what a second, stable mask leaves free, and the prediction must survive that."""
 
     settings: AIASettings
@@ -109,16 +116,21 @@ class AIA(Method):
         self.head = Linear(settings.width, self.task.outputs)
         self.stable, self.adversary = Masker(half), Masker(half)
 
-    def forward(self, batch: Batch) -> Output:
-        h, (node_scores, edge_scores) = self.front(batch), self.stable(batch)
-        stable = Mask(node_scores.sigmoid(), edge_scores.sigmoid())
+    def embed(self, batch: Batch) -> Tensor:
+        return self.stable.encoder(batch)
+
+    def score_edges(self, batch: Batch, nodes: Tensor) -> Tensor:
+        return self.stable.score_edges(batch, nodes)
+
+    def classify(self, batch: Batch, nodes: Tensor, scores: Tensor) -> Output:
+        h, stable = self.front(batch), Mask(self.stable.node_score(nodes).sigmoid(), scores.sigmoid())
         embedding = self._encode(batch, h, stable)
-        return Output(self.head(embedding), embedding, edge_scores, {"h": h, **stable._asdict()})
+        return Output(self.head(embedding), embedding, scores, {"h": h, **stable._asdict()})
 
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
         """The authors take a step for the predictor and then one for the adversary. Here one step serves both."""
         settings, h, stable = self.settings, out.extra["h"], Mask(out.extra["nodes"], out.extra["edges"])
-        adversarial = Mask(*(scores.sigmoid() for scores in self.adversary(batch)))
+        adversarial = self.adversary(batch)
         blended = self.head(self._encode(batch, h, blend(stable, adversarial)))
         with held(self.front, self.back, self.head):
             h = self.front(batch)

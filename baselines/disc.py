@@ -42,9 +42,10 @@ def conflict_weights(bias_losses: Tensor, causal_losses: Tensor) -> Tensor:
     return (bias_losses / (bias_losses + causal_losses + 1e-8)).detach()
 
 
-def generalised_cross_entropy(losses: Tensor, q: float) -> Tensor:
-    """q·sg(p_y^q)·CE, where p_y = exp(−CE): [graphs] -> [graphs]."""
-    return q * (-q * losses.detach()).exp() * losses
+def generalised_cross_entropy(losses: Tensor, logits: Tensor, y: Tensor, q: float) -> Tensor:
+    """q·sg(p_y^q)·CE: the losses [graphs] of logits [graphs, classes] -> [graphs]."""
+    log_p = logits.detach().log_softmax(1).gather(1, y.unsqueeze(1)).squeeze(1)
+    return q * (q * log_p).exp() * losses
 
 
 @register("disc", "DisC", version=1)
@@ -76,21 +77,26 @@ class DisC(SubgraphMethod):
 
     def loss(self, out: Output, batch: Batch, progress: Progress) -> Losses:
         causal, bias, y, q = out.embedding, out.extra["bias"], batch.y, self.settings.q
-        causal_losses, bias_losses = self.task.losses(out.logits, y), self._bias_losses(causal, bias, y)
+        bias_logits = self._bias_logits(causal, bias)
+        causal_losses, bias_losses = self.task.losses(out.logits, y), self.task.losses(bias_logits, y)
         if self.settings.weighting == "batch":
             weights = conflict_weights(bias_losses.mean(), causal_losses.mean())
         else:
             weights = conflict_weights(bias_losses, causal_losses)
-        losses = {"risk": (weights * causal_losses).mean(), "bias": generalised_cross_entropy(bias_losses, q).mean()}
+        losses = {
+            "risk": (weights * causal_losses).mean(),
+            "bias": generalised_cross_entropy(bias_losses, bias_logits, y, q).mean(),
+        }
         if 2 * progress.epoch >= progress.epochs:
             swap = torch.randperm(len(y), device=y.device)
             swapped = weights * self.task.losses(self._causal_logits(causal, bias[swap]), y)
-            swapped = swapped + generalised_cross_entropy(self._bias_losses(causal, bias[swap], y[swap]), q)
+            logits = self._bias_logits(causal, bias[swap])
+            swapped = swapped + generalised_cross_entropy(self.task.losses(logits, y[swap]), logits, y[swap], q)
             losses["swap"] = self.settings.swap_weight * swapped.mean()
         return losses
 
     def _causal_logits(self, causal: Tensor, bias: Tensor) -> Tensor:
         return self.head(torch.cat([causal, bias.detach()], 1))
 
-    def _bias_losses(self, causal: Tensor, bias: Tensor, y: Tensor) -> Tensor:
-        return self.task.losses(self.bias_head(torch.cat([causal.detach(), bias], 1)), y)
+    def _bias_logits(self, causal: Tensor, bias: Tensor) -> Tensor:
+        return self.bias_head(torch.cat([causal.detach(), bias], 1))

@@ -33,7 +33,7 @@ def thinned(graphs: Graphs, probability: float, undirected: bool) -> Subgraph:
 
 @register("dropedge", "DropEdge", version=1)
 class DropEdge(ERM):
-    """ERM on graphs that lose other edges in every step. It predicts from whole graphs."""
+    """ERM on graphs that lose random edges, drawn anew in every step. It predicts from whole graphs."""
 
     settings: DropEdgeSettings
 

@@ -5,6 +5,7 @@ Paper: https://arxiv.org/abs/2310.14170
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import torch
 import torch.nn.functional as F
@@ -15,9 +16,9 @@ from torch_geometric.data import Batch
 from ..datasets import Problem
 from .core.method import Losses, Method, Output, Progress
 from .core.registry import register
-from .core.settings import Probability, Settings, setting
+from .core.settings import KINDS, Probability, Settings, setting
 from .grea import size_penalty
-from .nn import MLP, Encoder, Linear, pool, shuffled
+from .nn import MLP, Encoder, Linear, shuffled
 
 CYCLE = 4  # one epoch for the gate, then three for the rest
 DECAY, LEAST_COUNT = 0.9, 1e-6
@@ -36,6 +37,8 @@ class IMoLDSettings(Settings):
         invariance_weight: the weight of the loss that another graph's spurious part should change nothing.
         size_weight: the weight of the loss on the gate's mean.
     """
+
+    presets: ClassVar = {kind: {"pooling": "mean"} for kind in KINDS}
 
     codes: PositiveInt = setting(4000, grid=(500, 1000, 4000))
     gamma: Probability = setting(0.9, grid=(0.5, 0.7, 0.9))
@@ -84,9 +87,7 @@ class IMoLD(Method):
         gates, h = self.gate(self.separator(batch)).sigmoid(), self.encoder(batch)
         codes = self.codebook(h)
         states = h + (codes + h - h.detach())  # the codes' gradient passes straight to h
-        invariant, spurious = (
-            pool(share * states, batch.batch, batch.num_graphs, "mean") for share in (gates, 1 - gates)
-        )
+        invariant, spurious = (self.encoder.pool(share * states, batch) for share in (gates, 1 - gates))
         extra = {"spurious": spurious, "gates": gates.mean(1, keepdim=True), "errors": (h - codes).square().mean(1)}
         return Output(self.head(invariant), invariant, extra=extra)
 

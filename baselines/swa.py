@@ -3,13 +3,14 @@
 import copy
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import ClassVar
 
 from torch_geometric.data import Batch
 
 from ..datasets import Problem
 from .core.method import Method, Output, Progress
 from .core.registry import register
-from .core.settings import Probability, Settings, setting
+from .core.settings import KINDS, Probability, Settings, setting
 from .erm import ERM
 from .nn import estimate_statistics
 
@@ -21,6 +22,8 @@ class SWASettings(Settings):
     Args:
         average_from: the share of the epochs that pass before the averaging starts.
     """
+
+    presets: ClassVar = {kind: {"lr_drop_at": 1} for kind in KINDS}  # tiny steps would leave nothing to average
 
     average_from: Probability = setting(0.75, grid=(0.5, 0.75))
 

@@ -4,15 +4,16 @@ Paper: https://arxiv.org/abs/1905.05178
 """
 
 from dataclasses import dataclass, replace
+from typing import ClassVar
 
 import torch
 from torch import Tensor, nn
 from torch_geometric.data import Batch
 
-from ..datasets import Problem
+from ..datasets import InputError, Problem
 from .core.method import Method, Output
 from .core.registry import register
-from .core.settings import Probability, Settings, setting
+from .core.settings import KINDS, Probability, Settings, setting
 from .nn import Encoder, Graphs, Linear, Subgraph
 
 
@@ -24,7 +25,13 @@ class CoarseningSettings(Settings):
         kept_nodes: the share of a graph's nodes that each layer hands on.
     """
 
+    presets: ClassVar = {kind: {"virtual_node": False} for kind in KINDS}
+
     kept_nodes: Probability = setting(0.5, grid=(0.25, 0.5, 0.8))
+
+    def __post_init__(self) -> None:
+        if self.virtual_node:
+            raise InputError("TopKPool and SAGPool cannot have a virtual node. Set it for the other methods by name.")
 
 
 def coarsened(coarsening: nn.Module, graphs: Graphs, h: Tensor) -> Subgraph:

@@ -51,6 +51,7 @@ SIZE_SETTINGS: dict[str, dict[str, object]] = {
     "dd": {"ratio": 0.3},
 }
 SMALL_GRAPHS, VALIDATION_SHARE = 500, 0.1
+WEIGHTED = "On a TU set split by rank of size, the loss weights each class by the inverse of its share in training."
 DEGREES = 64  # one-hot, for sets without node labels
 OUR_DRAW = Provenance("a reconstruction", "the split is drawn here, and the graphs in each part are not the source's")
 OUR_VALIDATION = Provenance(
@@ -84,6 +85,7 @@ def tu_source(name: str, division: str | None, *, data_dir: Path, checksum: str 
         settings=settings,
         provenance=provenance if raw.is_published(checksum) else UNVERIFIED,
         about={"shift": shift, "source": "TUDataset (Morris et al. 2020)", "licence": "none stated with the files"},
+        caveat=WEIGHTED if division == "size" else "",
         lacks=raw.lacks(data_dir),
         procedure="svm" if division == "svm" else "splits",
     )

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 
 from ...baselines import SubgraphMethod
+from ...baselines.core.registry import OPEN_NAMES
 from ...baselines.core.settings import restored, settings_class
-from ...baselines.nn import LAYERS
 from ...baselines.pools import Average, Member, Predictor, TrainedPool
 from ...datasets import Classification, GraphSet, InputError, Problem
 from ...datasets.core.procedure import PROCEDURES
@@ -155,17 +155,19 @@ def _origin(record: Record, rule: Rule, model: Model) -> str:
 
 def _require_same_code(row_spec: RowSpec, path: Path, record: Record) -> None:
     layer, versions = record.settings[0]["layer"], dict(record.versions)
-    if layer not in LAYERS:
+    parts = row_spec.model_spec.parts(layer)
+    if f"layer={layer}" in versions.keys() - {part.name for part in parts}:
         raise InputError(
             f"{path.name} was trained with the layer {layer!r}. Give the file that registers it to --plugin."
         )
-    parts = row_spec.model_spec.parts(layer)
     if row_spec.readout != SINGLE:
         parts.append(readout := row_spec.model_spec.readouts[row_spec.readout])
         versions[readout.name] = record.readouts[row_spec.readout]["version"]
     for part in parts:
         is_from_first_release = record.code is None and versions.get(part.name) == first_release.version(part)
         if versions.get(part.name) != part.version and not is_from_first_release:
+            if part.name in OPEN_NAMES and not part.code and isinstance(versions.get(part.name), str):
+                raise InputError(f"{path.name} was trained with another {part.name}. Give its file to --plugin.")
             change = changed_code(part.code, record)
             raise InputError(
                 f"{path.name} does not fit today's {part.name}, since {change} changed after training. "

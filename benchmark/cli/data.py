@@ -13,6 +13,8 @@ from .arguments import data_options
 
 ACTIONS = ("list", "describe", "prepare", "download")
 
+TASK_NAMES = {Classification: "classification", Regression: "regression"}
+
 
 def data(args: Namespace) -> int:
     """List, describe or prepare data sets, and return the exit code."""
@@ -53,7 +55,7 @@ def _description(source: Source, data: Dataset | None) -> str:
         return f"{tabulate(facts.items(), tablefmt='plain')}\nFor its sizes, run: sugarbench data prepare {source.name}"
     problem = data.problem
     facts |= {
-        "task": {Classification: "classification", Regression: "regression"}.get(type(data.task), "yes-or-no labels"),
+        "task": next((words for kind, words in TASK_NAMES.items() if isinstance(data.task, kind)), "yes-or-no labels"),
         "metric": data.task.metric,
         "features": f"{problem.node_features} per node, {problem.edge_features} per edge",
     }

@@ -3,8 +3,7 @@
 import logging
 from dataclasses import replace
 
-from ...datasets.storage.files import digest
-from ..planning.job import Job
+from ...datasets import Source
 from ..planning.plan import Choices, Plan, make_plan
 from ..planning.table import Table
 from .store import Store
@@ -18,8 +17,7 @@ def plan_for_records(table: Table, choices: Choices, store: Store) -> Plan:
     for name, request in plan.requests.items():
         if not request.source.lacks or "checksum" not in request.accepted:
             continue
-        jobs = {run.job.key: run.job for run in plan.runs if run.job.dataset == name}
-        recorded = [checksum for job in jobs.values() for checksum in _recorded_checksums(job, store)]
+        recorded = _recorded_checksums(request.source, store)
         if recorded and not set(recorded) & set(request.source.checksums.values()):
             checksums[name] = max(recorded, key=recorded.count)
     if not checksums:
@@ -28,12 +26,11 @@ def plan_for_records(table: Table, choices: Choices, store: Store) -> Plan:
     return make_plan(table, replace(choices, checksums=checksums))
 
 
-def _recorded_checksums(job: Job, store: Store) -> list[str]:
-    """Of the records whose key would be the job's if its data had their checksum."""
+def _recorded_checksums(source: Source, store: Store) -> list[str]:
+    """One for each record of this data set, whatever its method, so that a new row meets the same graphs."""
     found = []
-    for record in store.relatives(job):
-        checksums, dataset = record.dataset["checksums"], job.identity["dataset"]
-        key = digest(job.identity | {"dataset": dataset | {"checksums": checksums}})
-        if key == record.key and checksums.keys() == dataset["checksums"].keys():
+    for record in store.of_dataset(source.name):
+        checksums = record.dataset["checksums"]
+        if record.dataset["version"] == source.version and checksums.keys() == source.checksums.keys():
             found += checksums.values()
     return found

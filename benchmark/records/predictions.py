@@ -27,7 +27,7 @@ def packed(predictions: Tensor, task: Task) -> NDArray[Any]:
     """
     if task.metric == "accuracy":
         predictions = ((predictions * STEPS).round() + task.decisions(predictions)).to(torch.uint8)
-    elif isinstance(task, Classification):
+    elif _is_binary(task):
         predictions = predictions[:, 1:]
     return predictions.T.contiguous().numpy()
 
@@ -37,7 +37,11 @@ def unpacked(array: NDArray[Any], task: Task) -> Tensor:
     values = torch.from_numpy(array).T.float()
     if task.metric == "accuracy":
         return values / values.sum(1, keepdim=True)
-    return torch.cat([1 - values, values], 1) if isinstance(task, Classification) else values
+    return torch.cat([1 - values, values], 1) if _is_binary(task) else values
+
+
+def _is_binary(task: Task) -> bool:
+    return isinstance(task, Classification) and task.outputs == 2
 
 
 def save(path: Path, arrays: Mapping[str, Any]) -> None:

@@ -61,6 +61,11 @@ class Store:
             pattern = _path(folder, job, "*", ".json")
             yield from filter(None, map(read_record, sorted(pattern.parent.glob(pattern.name))))
 
+    def of_dataset(self, name: str) -> Iterator[Record]:
+        """All records of a data set."""
+        for folder in (self.out, *self.reuse):
+            yield from filter(None, map(read_record, sorted((folder / "records" / slug(name)).glob("*.json"))))
+
     def set_aside_damage(self, job: Job) -> None:
         """Rename the job's record if it cannot be read, so that a new one does not replace it."""
         path = self.path(job, ".json")

@@ -115,7 +115,7 @@ def data(plan: Plan, columns: Sequence[Source], results: pd.DataFrame) -> list[s
     sentences += [
         f"{column.label} is split by {column.options['split']}." for column in columns if "split" in column.options
     ]
-    sentences += [column.caveat for column in columns if column.caveat]
+    sentences += dict.fromkeys(column.caveat for column in columns if column.caveat)
     notes = results.data_notes[results.column.isin([column.name for column in columns])]
     sentences += [f"{note}." for note in dict.fromkeys(chain.from_iterable(notes))]
     if rebuilt := [column.label for column in columns if _was_built_twice(results[results.column == column.name])]:

@@ -17,7 +17,7 @@ from ..core.splits import groups_of
 from ..molecules import ogb
 from ..molecules.features import UnreadableError, collect, left_out, parse, to_graph
 from ..molecules.sheet import read_sheet
-from .protocol import BACKBONE, ENVIRONMENT, HELD_OUT, OTHER_DOMAINS, PAPER_BUDGET, WEAKER_BIAS, divide_pool
+from .protocol import BACKBONE, ENVIRONMENT, OTHER_DOMAINS, PAPER_BUDGET, WEAKER_BIAS, divide_pool
 
 Integers = NDArray[np.int64]
 VAL, TEST = -2, -3  # where a molecule goes that is in no training environment
@@ -29,7 +29,7 @@ COVARIATE = {
     "size": Provenance("another release", f"GOOD's molecules and shifted splits, {FEATURES}"),
     "scaffold": Provenance(
         "a reconstruction",
-        f"GOOD's molecules {FEATURES}, of which about one in a thousand is in another split, since RDKit now spells "
+        f"GOOD's molecules {FEATURES}; about one molecule in a thousand is in another split, since RDKit now spells "
         "some scaffolds differently",
     ),
 }
@@ -83,8 +83,9 @@ def build(path: Path, domain: str, is_concept: bool) -> Dataset:
     else:
         places = covariate_places(domains[::-1] if domain == "size" else domains)
 
-    graphs = molecules.graphs.with_fields(y=y, **{ENVIRONMENT: torch.from_numpy(places.clip(min=HELD_OUT))})
+    graphs = molecules.graphs.with_fields(y=y, **{ENVIRONMENT: torch.from_numpy(places)})
     pool, val, test = (graphs.select(np.flatnonzero(among)) for among in (places >= 0, places == VAL, places == TEST))
+    val, test = val.only("y", "fingerprint"), test.only("y", "fingerprint")  # they are in no environment
     splits = divide_pool(pool, int(0.15 * len(pool)) if is_concept else int(0.1 * len(graphs)), rng)
     notes = left_out(path.name, {f"row {sheet.lines[row]}": why for row, why in molecules.rejected.items()})
     return Dataset(splits | {"val": val, "test": test}, ogb.BINARY, True, ENVIRONMENT, notes, ("inactive", "active"))

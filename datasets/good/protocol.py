@@ -17,7 +17,6 @@ BACKBONE = {
 }
 PAPER_BUDGET = {"epochs": 200}
 ENVIRONMENT = "environment"
-HELD_OUT = -1  # the environment of a graph outside the training pool
 OTHER_DOMAINS = Validation(None, "has other domains than both training and test")
 WEAKER_BIAS = Validation(None, "has a bias between those of training and test")
 

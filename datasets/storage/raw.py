@@ -103,8 +103,8 @@ class RawFile:
         """As `fetch`, for a data set that is keyed by the checksum `expected`."""
         if self.checksum(data_dir) != expected:
             raise InputError(
-                f"The reused records were made from another copy of {self.name} than the one to download, so no run "
-                "can join them. Use --report-only, or leave out --reuse to train the whole column on the download."
+                f"The records were made from another copy of {self.name} than the one to download, so no run can join "
+                f"them. Put that copy in {data_dir}, or choose a new --out without --reuse to use the download."
             )
         return self.fetch(data_dir)
 

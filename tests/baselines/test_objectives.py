@@ -227,7 +227,8 @@ def test_cal():
 
 def test_disc():
     assert disc.conflict_weights(torch.tensor([3.0, 1]), torch.ones(2)).tolist() == approx([0.75, 0.5])
-    assert disc.generalised_cross_entropy(torch.tensor(math.log(4)), 0.5) == approx(0.5 * 0.5 * math.log(4))
+    weighted_loss, logits, y = torch.tensor([3 * math.log(4)]), torch.zeros(1, 4), torch.tensor([2])
+    assert disc.generalised_cross_entropy(weighted_loss, logits, y, 0.5) == approx(0.5 * 0.5 * 3 * math.log(4))
     model, batch, out, losses = stepped("disc")
     assert not gradients(losses["risk"], model.bias.parameters()).any()
     assert not gradients(losses["bias"], model.causal.parameters()).any()

@@ -38,7 +38,7 @@ def test_a_layer_that_ignores_edge_weights_is_refused_where_they_matter(layer):
     with pytest.raises(InputError, match=f"layer={layer} ignores edge weights, which sugar-ens needs"):
         job_for("sugar-ens", layer=layer)
     with pytest.raises(InputError, match=f"layer={layer} ignores edge weights"):
-        train(setup_for("aia", layer=layer))
+        Encoder(Backbone(4, 0, layer, 1, 8, 0.0, "sum"))(awkward_data().train.batch([0]), torch.ones(1))
 
 
 def test_so_is_a_users_layer(scratch_registry):

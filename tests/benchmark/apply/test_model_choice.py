@@ -6,8 +6,9 @@ import zipfile
 import pandas as pd
 import pytest
 
-from helpers import run
+from helpers import ROOT, run
 from molecules import sheet
+from sugarbench.benchmark import plugins
 
 
 @pytest.fixture(autouse=True)
@@ -87,3 +88,13 @@ def test_a_file_of_the_same_name_does_not_answer_for_another(tmp_path):
     train("above")
     assert run("predict", "new.csv", "--dataset", "first/my.csv").code == 2
     assert run("predict", "new.csv", "--dataset", "my.csv").code == 0
+
+
+def test_our_layer_never_stands_in_for_a_plug_ins_of_the_same_name(scratch_registry):
+    encoder = ROOT / "examples" / "encoder.py"
+    assert train("above", "--methods", "erm", "--plugin", encoder, "--set", "layer=graphconv", "width=8").code == 0
+    predict("--method", "erm", "--plugin", encoder)
+    plugins.unload()
+    refused = run("predict", "new.csv", "--method", "erm")
+    assert refused.code == 2
+    assert "--plugin" in refused.err

@@ -38,6 +38,6 @@ def test_a_copy_that_cannot_be_fetched_is_shown_but_never_joined_by_the_download
     assert (
         pd.read_csv(tmp_path / "ours" / "table1.csv").test[0] == pd.read_csv(tmp_path / "theirs" / "table1.csv").test[0]
     )
-    refused = table("ours", "--methods", "erm", "irm", "--reuse", tmp_path / "theirs")
+    refused = table("third", "--methods", "irm", "--reuse", tmp_path / "theirs")
     assert refused.code == 2
     assert "another copy of clintox.zip" in refused.err

@@ -11,6 +11,7 @@ from sugarbench.benchmark.records.predictions import packed, unpacked
 from sugarbench.benchmark.report.tables.standings import paired, welch
 from sugarbench.datasets import Classification, Groups, MultiLabel, Regression
 from sugarbench.datasets.core.groups import worst_group
+from sugarbench.datasets.core.tasks import Balanced
 
 MEASURES = """
 from sugarbench.baselines import register_measure
@@ -140,3 +141,9 @@ def test_a_measure_that_no_run_has_is_named_and_replaces_no_table(tmp_path):
     before = (tmp_path / "table1.md").read_text()
     assert smoke(tmp_path, *rows, "--measures", "pr_auc").code == 2
     assert (tmp_path / "table1.md").read_text() == before
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_packed_predictions_keep_every_class_of_a_balanced_task(classes):
+    task, values = Balanced.weighted_for(torch.arange(classes), classes), torch.randn(5, classes).softmax(1)
+    torch.testing.assert_close(unpacked(packed(values, task), task), values)

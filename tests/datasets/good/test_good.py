@@ -6,6 +6,7 @@ import published
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.datasets import load_dataset
+from sugarbench.datasets.core.groups import by_environment
 from sugarbench.datasets.good import hiv, motif
 from sugarbench.datasets.molecules.features import UnreadableError, rdkit_session
 
@@ -75,14 +76,15 @@ def test_hiv_by_size_from_ogbs_files(tmp_path):
     data = load_dataset("good-hiv-size", tmp_path)
     assert data.train.node_counts.min() > data.val.node_counts.max()
     assert data.val.node_counts.min() > data.test.node_counts.max()
+    assert by_environment(data) is None
     assert sum(map(len, data.splits.values())) == 160
 
 
 def test_every_row_has_goods_backbone_at_paper_and_one_small_one_at_cpu():
     def shared(profile):
-        names = "layer", "depth", "width", "epochs", "batch_size", "lr_drop_at", "virtual_node"
+        names = "layer", "depth", "width", "epochs", "batch_size", "virtual_node"
         plan = make_plan(find_tables("good")[0], Choices(profile, datasets=["good-hiv-size"], seeds=[1]))
         return {tuple(run.job.settings[name] for name in names) for run in plan.runs}
 
-    assert shared("paper") == {("gin", 3, 300, 200, 32, 0.75, True)}
-    assert shared("cpu") == {("gin", 3, 64, 10, 32, 0.75, True)}
+    assert shared("paper") == {("gin", 3, 300, 200, 32, True)}
+    assert shared("cpu") == {("gin", 3, 64, 10, 32, True)}
