@@ -238,7 +238,7 @@ def test_disc():
 def test_disc_weights_a_whole_batch_alike():
     model, batch, out, losses = stepped("disc")
     causal = model.task.losses(out.logits, batch.y).mean()
-    bias = model._bias_losses(out.embedding, out.extra["bias"], batch.y).mean()
+    bias = model.task.loss(model._bias_logits(out.embedding, out.extra["bias"]), batch.y)
     assert_close(losses["risk"], bias / (bias + causal) * causal)
 
 

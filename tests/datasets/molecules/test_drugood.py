@@ -79,7 +79,7 @@ def test_any_lbap_file_is_read(tmp_path, name, file):
 
 
 def test_provenance_follows_the_checksum(tmp_path, monkeypatch):
-    assert find_source("ec50-assay", tmp_path).provenance.status == "another release"
+    assert find_source("ec50-assay", tmp_path, checksum=drugood.CHEMBL_29["ec50-assay"]).provenance == drugood.OLDER
     assert find_source("ki-assay", tmp_path).provenance.status == "a substitute"
     write(tmp_path, content(), "lbap_core_ki_assay.json")
     source = find_source("ki-assay", tmp_path)
@@ -113,11 +113,11 @@ def test_bad_files_are_named(tmp_path):
 
 def test_a_file_that_cannot_be_fetched_is_asked_for_before_training(tmp_path):
     finished = smoke(
-        tmp_path / "out", "--data-dir", tmp_path, "--methods", "erm", datasets=["spmotif-0.9", "ic50-size"]
+        tmp_path / "out", "--data-dir", tmp_path, "--methods", "erm", datasets=["spmotif-0.9", "potency-size"]
     )
     assert finished.code == 2
     assert all(
-        words in finished.err for words in ("lbap_core_ic50_size.json", "drive.google.com", f"put it in {tmp_path}")
+        words in finished.err for words in ("lbap_core_potency_size.json", "drive.google.com", f"put it in {tmp_path}")
     )
     assert not list(tmp_path.rglob("*.json"))
 
