@@ -115,6 +115,7 @@ def _effort(plan: Plan, finding: Finding, best: int, further: Sequence[str]) -> 
         trials=len({record.key for record in finding.records.values()}),
         seed=tuning_seed(plan),
         profile=plan.profile,
+        budget=plan.table.budget.get(plan.profile, {}),
         given=", ".join(map(str, plan.given)),
         select=plan.select,
         searched=tuple(further),

@@ -143,7 +143,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
         for name, request in zip(names, requests, strict=True):
             read = replace(request, name=f"{name}-{row.variant}") if row.variant else request
             pair = read.source.name, row_spec.model_spec.name
-            chosen[pair] = _chosen(row_spec, read.source, file, None if untuned else profile)
+            chosen[pair] = _chosen(row_spec, read.source, file, table, None if untuned else profile)
             overrides = [*budget, *chosen[pair].shipped, *from_table, *from_file, *from_flags, *from_row]
             rule_on(read.source, row.select or select)
             for seed in seeds:
@@ -203,7 +203,7 @@ class _Chosen:
     has_lapsed: bool = False
 
 
-def _chosen(row_spec: RowSpec, source: Source, file: SettingsFile, profile: str | None) -> _Chosen:
+def _chosen(row_spec: RowSpec, source: Source, file: SettingsFile, table: Table, profile: str | None) -> _Chosen:
     """A search in the user's file takes the place of the settings that are shipped for `profile`."""
     if effort := file.efforts.get((source.name, row_spec.model_spec.name)):
         holds = effort.holds_for(row_spec.model_spec, source)
@@ -211,7 +211,7 @@ def _chosen(row_spec: RowSpec, source: Source, file: SettingsFile, profile: str 
         return _Chosen(origin=effort if is_tuned else None, has_lapsed=not holds)
     if profile is None:
         return _Chosen()
-    found = shipped_settings(row_spec.model_spec, source, profile)
+    found = shipped_settings(row_spec.model_spec, source, profile, table.budget.get(profile, {}))
     overrides = [Override((), name, value, found.origin_in_words) for name, value in found.values.items()]
     return _Chosen(overrides, found.origin if overrides else None, found.has_lapsed)
 

@@ -32,6 +32,7 @@ class Effort(BaseModel):
     trials: int  # that finished
     seed: int
     profile: str
+    budget: dict[str, Any] = {}  # what the table changed about that profile
     given: str = ""  # the settings that the user fixed meanwhile
     select: Rule = "val"
     searched: tuple[str, ...] = ()  # the settings of --search
@@ -40,7 +41,8 @@ class Effort(BaseModel):
     chosen: str | None = None  # a hash of the values, by which an edit of them is noticed
 
     def __str__(self) -> str:
-        budget = ", ".join(filter(None, [self.profile, self.given]))
+        changes = [f"{name}={value}" for name, value in self.budget.items()]
+        budget = ", ".join(filter(None, [self.profile, *changes, self.given]))
         rule = "" if self.select == "val" else f", select={self.select}"
         further = f", also over {' and '.join(self.searched)}" if self.searched else ""
         return f"{self.trials} trials on seed {self.seed} (profile {budget}{rule}{further})"

@@ -1,5 +1,6 @@
-"""The settings in tuned/, which apply by default at the profile that they were chosen for."""
+"""The settings in tuned/, which apply by default at the budget that they were chosen for."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -36,12 +37,12 @@ def files() -> list[SettingsFile]:
     return [SettingsFile.read(path) for path in sorted(FOLDER.glob("*.toml"))]
 
 
-def shipped_settings(model_spec: ModelSpec, source: Source, profile: str) -> Shipped:
-    """Those tuned at this profile, or else those that the authors give for it."""
+def shipped_settings(model_spec: ModelSpec, source: Source, profile: str, budget: Mapping[str, Any]) -> Shipped:
+    """Those tuned at this profile with the same changes to its `budget`, or else those that the authors give for it."""
     pair, has_lapsed = (source.name, model_spec.name), False
     for file in files():
         effort = file.efforts.get(pair)
-        if effort and effort.profile == profile and source.provenance != OWN:
+        if effort and (effort.profile, effort.budget) == (profile, budget) and source.provenance != OWN:
             if effort.holds_for(model_spec, source):
                 return Shipped(file.of(pair), effort)
             has_lapsed = True

@@ -12,6 +12,7 @@ from ...datasets.core.errors import counted
 from ...datasets.core.source import Provenance
 from ..planning.measures import find_measure
 from ..planning.plan import Plan, Run
+from ..planning.settings_files import Effort
 from .origins import tuning
 
 METRICS = {
@@ -155,7 +156,7 @@ def _budget(plan: Plan) -> str:
         by_value = defaultdict(list)
         for run in plan.runs:
             if (value := (run.job.settings | run.job.pool_settings).get(name)) is not None:
-                by_value[value].append(run)
+                by_value["as tuned" if _is_tuned(plan, run, name) else value].append(run)
         if not any(by_value):
             continue
         words = {value: phrase.format(value) if value else phrase_for_all for value in by_value}
@@ -164,6 +165,13 @@ def _budget(plan: Plan) -> str:
         exceptions = [f"{words[value]} for {_who(plan, by_value[value], among)}" for value in others]
         parts.append(", but ".join([words[usual], " and ".join(exceptions)]) if others else words[usual])
     return "; ".join(parts)
+
+
+def _is_tuned(plan: Plan, run: Run, name: str) -> bool:
+    """Whether a search chose this part of a run's budget, and nothing has replaced its choice."""
+    effort = plan.origins.get(run.pair)
+    replaced = {override.name for override in plan.given} | plan.rows[run.row].settings.keys()
+    return isinstance(effort, Effort) and name in effort.searched and name not in replaced
 
 
 def _who(plan: Plan, runs: Sequence[Run], among: Sequence[Run]) -> str:
