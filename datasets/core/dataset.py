@@ -157,7 +157,7 @@ class Dataset:
         return capped
 
     def sample(self, graphs: GraphSet, limit: int) -> GraphSet:
-        """A fixed sample that keeps the classes' shares, and at least one graph of each."""
+        """A fixed sample that keeps the classes' shares, and at least one graph of each class or label."""
         if not 0 < limit < len(graphs):
             return graphs
         order = np.random.RandomState(0).permutation(len(graphs))
@@ -166,7 +166,11 @@ class Dataset:
         for stratum in np.unique(strata):
             among = strata == stratum
             quantile[among] = np.arange(among.sum()) / among.sum()
-        return graphs.select(np.sort(order[np.argsort(quantile, kind="stable")[: max(limit, len(np.unique(strata)))]]))
+        if graphs.y.dim() == 2:
+            first_with_label = np.isfinite(graphs.y.numpy()[order]).argmax(0)
+            quantile[first_with_label] = 0
+        count = max(limit, np.count_nonzero(quantile == 0))
+        return graphs.select(np.sort(order[np.argsort(quantile, kind="stable")[:count]]))
 
 
 def _hash(splits: Iterable[GraphSet]) -> str:
