@@ -49,8 +49,11 @@ def read_sst2(path: Path) -> Labelled:
     sentences = []
     with SST2_PARTS.gathered(path) as folder:
         for name in ("train.tsv", "dev.tsv"):
-            for number, line in enumerate((folder / name).read_text(encoding="utf-8").rstrip().split("\n")[1:], 2):
-                *words, label = line.split() or [""]
+            lines = (folder / name).read_text(encoding="utf-8").split("\n")
+            rows = [(number, line.split()) for number, line in enumerate(lines, 1) if line.strip()][1:]
+            if not rows:
+                raise InputError(f"{name} in {path} holds no text. Get it again.")
+            for number, (*words, label) in rows:
                 if not words or label not in ("0", "1"):
                     raise InputError(f"Line {number} of {name} in {path} is not a text and a label. Get it again.")
                 sentences.append((" ".join(words), int(label)))

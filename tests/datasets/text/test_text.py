@@ -109,6 +109,14 @@ def test_a_word_is_the_mean_of_its_pieces():
     assert [own.flatten().tolist() for own in found] == [[98, 0, ord("(")], [101]]
 
 
+@pytest.mark.parametrize("text", ["", "sentence\tlabel\n\n"])
+def test_a_file_of_sst2_without_a_text_is_refused(tmp_path, text):
+    (tmp_path / "train.tsv").write_text("sentence\tlabel\n \nfine \t1\n")
+    (tmp_path / "dev.tsv").write_text(text)
+    with pytest.raises(InputError, match=r"dev\.tsv in .* holds no text"):
+        corpora.read_sst2(tmp_path)
+
+
 def test_sst2_is_read_from_glues_files_and_split_by_length(tmp_path):
     lengths = [2, 3, 4, 5, 8, *[9] * 10]
     (tmp_path / "train.tsv").write_text("sentence\tlabel\r\n" + "".join(f"{'word ' * n}\t{n % 2}\r\n" for n in lengths))
