@@ -43,8 +43,9 @@ def scores(
         for column in columns:
             values = of_row[measure][of_row.dataset == column]
             quote = theirs.get((of_row.method.iloc[0], column))
-            cell = f"{values.mean():.1f} ± {values.std():.1f}" if len(values) else "–"
-            cells.append(cell if quote is None else f"{cell} / {quote:.1f}")
+            digits = 2 if (runs.metric[runs.dataset == column] == "rmse").any() else 1
+            cell = f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if len(values) else "–"
+            cells.append(cell if quote is None else f"{cell} / {quote:.{digits}f}")
         lines.append(cells)
     return _markdown(["", "Seeds", *columns], lines)
 

@@ -12,9 +12,10 @@ from sugarbench.benchmark.api import load_records, run_table
 from sugarbench.benchmark.planning import shipped
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.search import LogUniform, OneOf, quantile, range_of, searches
-from sugarbench.benchmark.planning.settings_files import SettingsFile
+from sugarbench.benchmark.planning.settings_files import Effort, SettingsFile
 from sugarbench.benchmark.planning.table import find_tables
-from sugarbench.benchmark.records.store import read_record
+from sugarbench.benchmark.records.copies import plan_for_records
+from sugarbench.benchmark.records.store import SHIPPED, Store, read_record
 from sugarbench.benchmark.tuning import Finding
 from sugarbench.datasets import Dataset, InputError, find_source, load_dataset, register_dataset
 
@@ -177,13 +178,23 @@ def test_the_authors_settings_apply_to_table_2_at_paper_only():
 def test_every_shipped_setting_is_current():
     """If not, tune the method again, or check that the authors' values still mean the same."""
     for file in shipped.files():
-        profiles = {effort.profile for effort in file.efforts.values()} or {file.authors.profile or "paper"}
-        for dataset, values in file.values.items():
+        for dataset, values in file.values.items() if file.authors else ():
             methods = [name for name, chosen in values.items() if isinstance(chosen, dict)]
-            for profile in profiles:
-                plan = plan_of(profile=profile, dataset=dataset, methods=methods)
-                assert plan.lapsed == []
-                assert not any(shipped.authors_settings(r.job.model_spec, r.job.source).has_lapsed for r in plan.runs)
+            plan = plan_of(dataset=dataset, methods=methods)
+            assert not any(shipped.authors_settings(r.job.model_spec, r.job.source).has_lapsed for r in plan.runs)
+
+
+def test_every_shipped_search_applies_to_a_shipped_table_and_has_its_trials(tmp_path):
+    store = Store(tmp_path, [SHIPPED])
+    plans = [plan_for_records(table, Choices(), store) for table in find_tables("all")]
+    applied = {pair for plan in plans for pair, origin in plan.origins.items() if isinstance(origin, Effort)}
+    file = SettingsFile.read(shipped.FOLDER / "tuned.toml")
+    assert applied == file.efforts.keys() != set()
+    trials = pd.read_csv(shipped.FOLDER / "tuning.csv").groupby(["dataset", "method"])
+    assert trials.groups.keys() == applied
+    for pair, lines in trials:
+        assert lines.val.count() == file.efforts[pair].trials == 8
+        assert lines.lr[lines.chosen].item() == file.of(pair)["lr"]
 
 
 def raise_version(monkeypatch, name):
@@ -215,3 +226,20 @@ def test_tuned_settings_that_are_shipped_apply_until_they_lapse(tmp_path, monkey
     raise_version(monkeypatch, "erm")
     assert lr_and_origin("--profile", "smoke")[0] == "0.001"
     assert "chosen for erm on sumotif-0.6 have lapsed" in smoke(tmp_path, "--methods", "erm", "--report-only").err
+
+
+def test_shipped_settings_apply_only_at_the_budget_that_they_were_chosen_for(tmp_path, monkeypatch):
+    """Elsewhere they would make one row tuned beside untuned rivals, and for another number of epochs."""
+    table = tmp_path / "longer.toml"
+    table.write_text('datasets = "sumotif-0.6"\nrows = ["erm"]\nprofile = "smoke"\nbudget.smoke = { epochs = 3 }')
+    run("--table", table, "--tune", "--trials", 2, "--search", "batch_size", "--out", tmp_path)
+    monkeypatch.setattr(shipped, "files", lambda: [SettingsFile.read(tmp_path / "tuned.toml")])
+    assert plan_of("1", "smoke", "sumotif-0.6", methods=["erm"]).origins == {}
+
+    def caption(*options):
+        run("--table", table, "--seeds", 1, "--out", tmp_path, *options)
+        return (tmp_path / "longer.md").read_text()
+
+    assert "with 2 trials on seed 0 (profile smoke, epochs=3, also over batch" in caption()
+    assert "3 epochs; batch as tuned;" in caption()
+    assert "3 epochs; batch 16;" in caption("--set", "batch_size=16")
