@@ -11,6 +11,7 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -43,7 +44,7 @@ def scores(
         for column in columns:
             values = of_row[measure][of_row.dataset == column]
             quote = theirs.get((of_row.method.iloc[0], column))
-            digits = 2 if (runs.metric[runs.dataset == column] == "rmse").any() else 1
+            digits = 2 if column in _scored_by_rmse() else 1
             cell = f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if len(values) else "–"
             cells.append(cell if quote is None else f"{cell} / {quote:.{digits}f}")
         lines.append(cells)
@@ -83,6 +84,11 @@ def settings(name: str) -> str:
             ]
         )
     return _markdown(["Setting", "Default", "`--tune` tries"], lines)
+
+
+@cache
+def _scored_by_rmse() -> set[str]:
+    return {path.parent.name for path, record in all_records(SHIPPED) if record.metric == "rmse"}
 
 
 def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
