@@ -35,6 +35,8 @@ def scores(
     runs = pd.read_csv(ROOT / "results" / "tables" / f"{table}.csv")
     runs["dataset"] = runs.dataset.str.removesuffix("-clean")
     quotes = pd.read_csv(QUOTED, dtype={"table": str}).query(f"table == '{quoted}' and measure == '{measure}'")
+    if quoted and runs.label.nunique() > runs.method.nunique():
+        raise ValueError(f"Rows of {table} share a method, and would share its quoted number: link to -vs-paper.md.")
     theirs = quotes.set_index(["method", "dataset"])["mean"]
     columns = columns or list(runs.dataset.unique())
     lines = []
