@@ -11,6 +11,13 @@ from sugarbench.benchmark.records.copies import plan_for_records
 from sugarbench.benchmark.records.store import SHIPPED, Store, all_records
 from sugarbench.benchmark.report.results import collect
 
+NAMES = sorted(path.stem for path in SHIPPED.glob("tables/*.csv"))
+
+
+def table_of(path):
+    """oodgnn-rivals.md belongs to oodgnn-rivals, and oodgnn-vs-paper.md to oodgnn."""
+    return max((name for name in NAMES if path.name.startswith(name)), key=len)
+
 
 def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     tables = find_tables("all") + [find_tables(f"figure{number}")[0] for number in figure_names()]
@@ -22,15 +29,14 @@ def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     assert len(used) == len(list(SHIPPED.glob("records/*/*.json"))) > 0
 
 
-@pytest.mark.parametrize("name", sorted(path.stem for path in SHIPPED.glob("tables/*.csv")))
+@pytest.mark.parametrize("name", NAMES)
 def test_a_shipped_table_is_what_its_records_give(tmp_path, name):
     """If not, run results/rebuild. Pictures differ with Matplotlib's version, so only their presence is checked."""
     profile = pd.read_csv(SHIPPED / "tables" / f"{name}.csv").profile[0]
     run("--table", name, "--profile", profile, "--reuse", "shipped", "--report-only", "--out", tmp_path)
     made = sorted(tmp_path.glob(f"{name}*.*"))
-    shipped = {
-        path.name: path for folder in ("tables", "figures", ".") for path in (SHIPPED / folder).glob(f"{name}[.-]*")
-    }
+    alike = [path for folder in ("tables", "figures", ".") for path in (SHIPPED / folder).glob(f"{name}[.-]*")]
+    shipped = {path.name: path for path in alike if table_of(path) == name}
     assert [path.name for path in made] == sorted(shipped)
     for path in made:
         assert path.suffix in (".png", ".pdf") or path.read_bytes() == shipped[path.name].read_bytes(), path.name

@@ -46,7 +46,7 @@ def test_an_error_is_ranked_lowest_first_and_never_averaged_with_an_accuracy(tmp
     results, text, beside = table(tmp_path, data_dir, "oodgnn", ["ogbg-molclintox", "ogbg-molesol"], *options)
     errors = results[results.dataset == "ogbg-molesol"]
     assert f"**{errors.test.min():.2f}**" in text and "Avg" not in text + beside
-    assert "Not run: MNIST-75sp, TOX21, SIDER" in text and "CLINTOX" not in text.partition("Not run")[2]
+    assert "Not run: MNIST-75sp, TOX21, SIDER, TOXCAST, HIV." in text
     assert " / 0.88 (" in beside and "– / 67.20" in beside
     for _, record in all_records(tmp_path):
         best = min if record.metric == "rmse" else max
