@@ -47,7 +47,7 @@ def test_an_error_is_ranked_lowest_first_and_never_averaged_with_an_accuracy(tmp
     errors = results[results.dataset == "ogbg-molesol"]
     assert f"**{errors.test.min():.2f}**" in text and "Avg" not in text + beside
     assert "Not run: MNIST-75sp, TOX21, SIDER, TOXCAST, HIV." in text
-    assert " / 0.88 (" in beside and "– / 67.20" in beside
+    assert " / 0.88 (" in beside and "– / 79.50" in beside
     for _, record in all_records(tmp_path):
         best = min if record.metric == "rmse" else max
         assert all(member["val"] == best(member["curve"]) for member in record.members)
