@@ -8,7 +8,20 @@ from sugarbench.benchmark.experiment import Experiment
 from sugarbench.benchmark.planning.plan import Choices
 from sugarbench.benchmark.report.page.build import write_page
 
-TABLES = ("1", "2", "controls", "subgraphs", "oodgnn", "oodgnn-rivals", "graces", "gil", "idgcl", "dida")
+TABLES = (
+    "1",
+    "2",
+    "controls",
+    "subgraphs",
+    "oodgnn",
+    "oodgnn-rivals",
+    "graces",
+    "graces-leconv",
+    "gil",
+    "gil-leconv",
+    "idgcl",
+    "dida",
+)
 FIGURES = ("figure3", "figure4", "figure5", "figure6")
 PROFILES = {"2": "cpu"}  # where it is not the table's own
 README = Path(__file__).parents[1] / "README.md"
