@@ -11,7 +11,6 @@ import tomllib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import fields
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -39,6 +38,7 @@ def scores(
         raise ValueError(f"Rows of {table} share a method, and would share its quoted number: link to -vs-paper.md.")
     theirs = quotes.set_index(["method", "dataset"])["mean"]
     columns = columns or list(runs.dataset.unique())
+    scored_by_rmse = set(runs.dataset[runs.metric == "rmse"])
     lines = []
     for row in rows:
         of_row = runs[runs.label == row]
@@ -46,7 +46,7 @@ def scores(
         for column in columns:
             values = of_row[measure][of_row.dataset == column]
             quote = theirs.get((of_row.method.iloc[0], column))
-            digits = 2 if column in _scored_by_rmse() else 1
+            digits = 2 if column in scored_by_rmse else 1
             cell = f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if len(values) else "–"
             cells.append(cell if quote is None else f"{cell} / {quote:.{digits}f}")
         lines.append(cells)
@@ -86,11 +86,6 @@ def settings(name: str) -> str:
             ]
         )
     return _markdown(["Setting", "Default", "`--tune` tries"], lines)
-
-
-@cache
-def _scored_by_rmse() -> set[str]:
-    return {path.parent.name for path, record in all_records(SHIPPED) if record.metric == "rmse"}
 
 
 def _markdown(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:

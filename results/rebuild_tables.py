@@ -39,5 +39,7 @@ if __name__ == "__main__":
         experiment = Experiment.of(
             name, choices, out=Path(sys.argv[1]), plugin_files=[], reuse=["shipped"], device="cpu", workers=0
         )
-        experiment.fill(train=False)
+        (report,), _ = experiment.fill(train=False)
+        if report.results.empty:
+            sys.exit(f"No record fills {name}. After an edit, run python -m sugarbench.datasets.core.released_code.")
     write_page(Path(sys.argv[1]), "What reproduces", findings())

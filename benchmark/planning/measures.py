@@ -11,12 +11,11 @@ from ...datasets.core.errors import InputError, unknown
 TRAINING_SAMPLE = 1000
 # The other columns of a table's results. The first ones begin its CSV file, and the last ones are not written to it.
 FIRST_COLUMNS = ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-FURTHER_COLUMNS = ["label", "select", "models", "key", "below_chance", "val_loss", "inference_seconds"]
+FURTHER_COLUMNS = ["label", "metric", "select", "models", "key", "below_chance", "val_loss", "inference_seconds"]
 INTERNAL = [
     "row",
     "column",
     "reused",
-    "metric",
     "higher_is_better",
     "data_notes",
     "traits",

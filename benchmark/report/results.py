@@ -12,7 +12,7 @@ from ..records.record import Record
 from ..records.store import Store
 from .derived import derived_scores
 
-ALWAYS = ["label", "select", "train", "worst_group", "parameters"]  # in the CSV file even where no record has them
+ALWAYS = ["label", "select", "train", "worst_group", "parameters", "metric"]  # in the CSV file even if empty
 
 
 def collect(plan: Plan, store: Store) -> pd.DataFrame:

@@ -45,6 +45,7 @@ def test_an_error_is_ranked_lowest_first_and_never_averaged_with_an_accuracy(tmp
     options = "--set", "width=16", "batch_size=8", "--add", "erm+ens-hard"
     results, text, beside = table(tmp_path, data_dir, "oodgnn", ["ogbg-molclintox", "ogbg-molesol"], *options)
     errors = results[results.dataset == "ogbg-molesol"]
+    assert set(errors.metric) == {"rmse"} and set(results.metric) == {"rmse", "roc-auc"}
     assert f"**{errors.test.min():.2f}**" in text and "Avg" not in text + beside
     assert "Not run: MNIST-75sp, TOX21, SIDER, TOXCAST, HIV." in text
     assert " / 0.88 (" in beside and "– / 79.50" in beside
