@@ -2,7 +2,7 @@
 
 Each stands between a comment that says what it shows and the comment <!-- end -->:
 
-    <!-- scores: table = "table1", rows = ["ERM", "CIGA"], quoted = 1 -->
+    <!-- scores: table = "table1", rows = ["ERM", "CIGA"], quoted = true -->
     <!-- settings: name = "ciga" -->
 """
 
@@ -19,24 +19,25 @@ import pandas as pd
 from sugarbench.baselines.core.settings import Settings, grids, names, settings_class
 from sugarbench.benchmark import plugins
 from sugarbench.benchmark.planning.job import RowSpec
+from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.search import range_of
+from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.benchmark.records.store import SHIPPED, all_records
-from sugarbench.benchmark.report.tables.quoted import QUOTED
+from sugarbench.benchmark.report.tables.quoted import quoted_means
 
 ROOT = Path(__file__).resolve().parents[1]
 BLOCK = re.compile(r"(<!-- (\w+): (.*) -->\n)(?s:.*?)(<!-- end -->)")
 
 
 def scores(
-    table: str, rows: Sequence[str], columns: Sequence[str] = (), measure: str = "test", quoted: Any = None
+    table: str, rows: Sequence[str], columns: Sequence[str] = (), measure: str = "test", quoted: bool = False
 ) -> str:
     """Mean ± standard deviation over seeds from a shipped CSV file, and after a slash any quoted mean."""
     runs = pd.read_csv(ROOT / "results" / "tables" / f"{table}.csv")
     runs["dataset"] = runs.dataset.str.removesuffix("-clean")
-    quotes = pd.read_csv(QUOTED, dtype={"table": str}).query(f"table == '{quoted}' and measure == '{measure}'")
-    if quoted and runs.label.nunique() > runs.method.nunique():
-        raise ValueError(f"Rows of {table} share a method, and would share its quoted number: link to -vs-paper.md.")
-    theirs = quotes.set_index(["method", "dataset"])["mean"]
+    plan = make_plan(find_tables(table)[0], Choices(runs.profile[0]))
+    quotes = quoted_means(plan, measure) if quoted else {}
+    theirs = {(plan.label(row), column): mean for (row, column), mean in quotes.items()}
     columns = columns or list(runs.dataset.unique())
     scored_by_rmse = set(runs.dataset[runs.metric == "rmse"])
     lines = []
@@ -45,7 +46,7 @@ def scores(
         cells = [row, str(of_row.seed.nunique())]
         for column in columns:
             values = of_row[measure][of_row.dataset == column]
-            quote = theirs.get((of_row.method.iloc[0], column))
+            quote = theirs.get((row, column))
             digits = 2 if column in scored_by_rmse else 1
             cell = f"{values.mean():.{digits}f} ± {values.std():.{digits}f}" if len(values) else "–"
             cells.append(cell if quote is None else f"{cell} / {quote:.{digits}f}")

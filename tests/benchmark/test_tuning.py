@@ -178,9 +178,12 @@ def test_the_authors_settings_apply_to_table_2_at_paper_only():
 def test_every_shipped_setting_is_current():
     """If not, tune the method again, or check that the authors' values still mean the same."""
     for file in shipped.files():
-        for dataset, values in file.values.items() if file.authors else ():
+        if not file.authors:
+            continue  # the next test checks the tuned ones, which apply only in their own tables
+        for dataset, values in file.values.items():
             methods = [name for name, chosen in values.items() if isinstance(chosen, dict)]
-            plan = plan_of(dataset=dataset, methods=methods)
+            plan = plan_of(profile=file.authors.profile or "paper", dataset=dataset, methods=methods)
+            assert plan.lapsed == []
             assert not any(shipped.authors_settings(r.job.model_spec, r.job.source).has_lapsed for r in plan.runs)
 
 
