@@ -49,12 +49,12 @@ class IMoLDSettings(Settings):
 class Codebook(nn.Module):
     """Gives each row's nearest code: [nodes, width] -> the same. In training a code follows the mean of its rows."""
 
-    codes: Tensor
     counts: Tensor
 
     def __init__(self, codes: int, width: int) -> None:
         super().__init__()
-        self.register_buffer("codes", torch.randn(codes, width))
+        # A parameter, though no gradient moves it, so that a weight average includes it.
+        self.codes = nn.Parameter(torch.randn(codes, width), requires_grad=False)
         self.register_buffer("counts", torch.ones(codes, 1))
 
     @torch.no_grad()
@@ -68,7 +68,7 @@ class Codebook(nn.Module):
         return found
 
 
-@register("imold", "iMoLD", version=1)
+@register("imold", "iMoLD", version=2)
 class IMoLD(Method):
     """Node states are tied to a few code vectors, and a gate divides their channels into invariant and spurious."""
 

@@ -88,7 +88,7 @@ class Plan:
     requests: dict[str, DataRequest]  # by column, as it was asked for
     runs: list[Run]
     select: Rule  # unless a row has its own
-    untuned: bool  # whether the shipped settings are turned off
+    untuned: bool  # whether the user turned the shipped settings off, and with them the authors' first trial
     budget: list[Override]  # the profile's
     given: list[Override]  # the table's and the user's, in rising priority, but for the choices of --tune
     origins: Mapping[Pair, Effort | Authors]  # of the settings that are not the methods' own defaults
@@ -175,7 +175,7 @@ def make_plan(table: Table, choices: Choices) -> Plan:
         requests=dict(zip(names, requests, strict=True)),
         runs=runs,
         select=select,
-        untuned=untuned,
+        untuned=choices.untuned,
         budget=budget,
         given=given,
         origins={pair: each.origin for pair, each in chosen.items() if each.origin},

@@ -23,6 +23,8 @@ def tuning(plan: Plan) -> list[str]:
     if tuned:
         efforts = [f"{_in_words(pairs)} with {effort}" for effort, pairs in tuned.items()]
         sentences.append(f"Tuned by validation: {'; '.join(efforts)}.")
+    if varied := _rows_varied_after_tuning(plan):
+        sentences.append(f"These rows have settings of their own, which the search did not use: {'; '.join(varied)}.")
     if tuned and untuned:
         methods = " ".join(dict.fromkeys(method for _, method in untuned))
         sentences.append(
@@ -42,6 +44,12 @@ def lapsed(plan: Plan) -> list[str]:
     if not plan.lapsed:
         return []
     return [f"The settings chosen for {_in_words(plan.lapsed)} have lapsed, since the method or the data has changed."]
+
+
+def _rows_varied_after_tuning(plan: Plan) -> list[str]:
+    """A search is of a method, so all its rows take values that were chosen without their own settings."""
+    tuned = dict.fromkeys(run.row for run in plan.runs if isinstance(plan.origins.get(run.pair), Effort))
+    return [plan.label(row) for row in tuned if plan.rows[row].settings]
 
 
 def _in_words(pairs: Iterable[Pair]) -> str:

@@ -14,6 +14,7 @@ from sugarbench.baselines.dropedge import thinned
 from sugarbench.baselines.imold import Codebook
 from sugarbench.baselines.nn import edge_noise, hard_mask, reference_kernels
 from sugarbench.baselines.pools.dive import overlap
+from sugarbench.baselines.pools.predictors import average_parameters
 from sugarbench.baselines.prune import low_loss, size_loss
 from sugarbench.benchmark.planning.plan import Choices, make_plan
 from sugarbench.benchmark.planning.table import find_tables
@@ -130,6 +131,13 @@ def test_a_code_follows_its_rows_only_in_training():
     assert book.codes.tolist() == [[1], [100]]
     book.train()(rows)
     assert book.codes[:, 0].tolist() == pytest.approx([(0.9 * 1 + 0.1 * 4) / (0.9 + 0.1 * 2), 100])
+
+
+def test_a_weight_average_includes_imolds_codes():
+    models = [model_and_batch("imold", codes=3)[0] for _ in range(2)]
+    for model, value in zip(models, (1, 5), strict=True):
+        model.codebook.codes.fill_(value)
+    assert average_parameters(models).codebook.codes.unique().tolist() == [3]
 
 
 def test_imolds_gradient_is_clipped():
