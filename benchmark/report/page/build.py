@@ -1,6 +1,7 @@
 """From the summaries of a folder's tables to its index.html."""
 
 import base64
+import gzip
 import io
 import json
 from collections.abc import Sequence
@@ -56,15 +57,22 @@ def write_page(out: Path, title: str = "Results", findings: Sequence[str] = ()) 
         table["figures"] = [_picture(path) for path in pictures if path.exists()]
     jobs = {key: job for table in tables for key, job in table.pop("jobs").items()}
     templates = Environment(loader=FileSystemLoader(HERE), autoescape=True, undefined=StrictUndefined)
-    templates.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "ensure_ascii": False}
+    data = {"tables": tables, "jobs": jobs, "trials": list(trials_in(out).values())}
     html = templates.get_template("index.html.jinja").render(
         title=title,
         findings=findings,
-        data={"tables": tables, "jobs": jobs, "trials": list(trials_in(out).values())},
+        data=data,
+        packed=_packed(data),
         files={name: (HERE / name).read_text(encoding="utf-8") for name in ("page.css", "chart.min.js", "page.js")},
     )
     write_text(out / PAGE, f"{FIRST_LINE}\n{html}\n")
     return out / PAGE
+
+
+def _packed(data: dict[str, Any]) -> str:
+    """Gzipped JSON in base64, which is less than half the size of the JSON."""
+    text = json.dumps(data, separators=(",", ":"))
+    return base64.b64encode(gzip.compress(text.encode(), mtime=0)).decode()
 
 
 def _picture(path: Path) -> dict[str, str]:

@@ -1,7 +1,7 @@
 "use strict";
 // Lays out what summary.py has worked out. Text from the data only ever becomes text nodes.
 
-const DATA = JSON.parse(document.getElementById("data").textContent);
+let DATA; // set once, by start
 const COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"];
 const RULES = { val: "validation (val)", id: "graphs like training (id)", last: "the last epoch (last)" };
 const byId = (id) => document.getElementById(id);
@@ -301,19 +301,30 @@ function showUserData(about) {
   fill(byId("user-data"), element("h2", {}, "Your data"), ...notes, ...about.grids.map(plainTable));
 }
 
-if (DATA.tables.length) {
-  for (const name of ["rule", "measure"]) {
-    byId(name).onchange = (event) => {
-      state[name] = event.target.value;
-      showView();
-    };
+function unpacked(base64) {
+  const gzipped = new Blob([Uint8Array.from(atob(base64), (character) => character.charCodeAt(0))]);
+  return new Response(gzipped.stream().pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
+async function start() {
+  DATA = await unpacked(byId("data").textContent);
+  if (DATA.tables.length) {
+    for (const name of ["rule", "measure"]) {
+      byId(name).onchange = (event) => {
+        state[name] = event.target.value;
+        showView();
+      };
+    }
+    byId("quoted").onchange = (event) => byId("scores").classList.toggle("unquoted", !event.target.checked);
+    addEventListener("hashchange", showTable);
+    showTable();
   }
-  byId("quoted").onchange = (event) => byId("scores").classList.toggle("unquoted", !event.target.checked);
-  addEventListener("hashchange", showTable);
-  showTable();
+  if (DATA.trials.length) {
+    const summary = element("summary", {}, "The searches in this folder");
+    const searches = element("details", { open: !DATA.tables.length }, summary, ...DATA.trials.map(plainTable));
+    fill(byId("trials"), element("h2", {}, "Tuning"), searches);
+  }
+  document.querySelector("main").removeAttribute("aria-busy");
 }
-if (DATA.trials.length) {
-  const summary = element("summary", {}, "The searches in this folder");
-  const searches = element("details", { open: !DATA.tables.length }, summary, ...DATA.trials.map(plainTable));
-  fill(byId("trials"), element("h2", {}, "Tuning"), searches);
-}
+
+start();

@@ -1,3 +1,5 @@
+import base64
+import gzip
 import json
 import re
 
@@ -47,9 +49,10 @@ def test_the_shipped_page_is_current_and_small(tmp_path):
 
     def parts(folder):
         before, data, after = re.split(
-            '<script type="application/json" id="data">|</script>', (folder / "index.html").read_text(), maxsplit=2
+            '<script type="text/plain" id="data">|</script>', (folder / "index.html").read_text(), maxsplit=2
         )
-        return before.partition("<style>")[2].partition("</style>")[0], json.loads(data)["tables"][0], after
+        tables = json.loads(gzip.decompress(base64.b64decode(data)))["tables"]
+        return before.partition("<style>")[2].partition("</style>")[0], tables[0], after
 
     run("--table", 1, "--reuse", "shipped", "--report-only", "--out", tmp_path)
     (style, table, script), (shipped_style, shipped_table, shipped_script) = parts(tmp_path), parts(SHIPPED)

@@ -10,6 +10,7 @@ from selenium import webdriver
 from selenium.webdriver.common.by import By
 from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 from helpers import run, smoke
 from molecules import sheet
@@ -53,6 +54,7 @@ class Page:
         self.driver.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", metrics)
         self.driver.get("about:blank")
         self.driver.get((folder / "index.html").as_uri())
+        WebDriverWait(self.driver, 30, 0.05).until_not(lambda _: self.all("[aria-busy]"))
 
     def all(self, selector):
         return self.driver.find_elements(By.CSS_SELECTOR, selector)
