@@ -11,6 +11,7 @@ from sugarbench.benchmark.report.page.build import write_page
 TABLES = (
     "1",
     "2",
+    "pooling",
     "controls",
     "subgraphs",
     "oodgnn",
