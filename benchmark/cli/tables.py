@@ -61,7 +61,9 @@ def compare(args: Namespace) -> int:
 
 
 def settings(args: Namespace) -> int:
-    """`sugarbench settings NAME`."""
+    """`sugarbench settings NAME`. With --datasets alone it is of the table that they would train."""
+    if args.datasets and not args.table:
+        args.table = "comparison"
     name = args.name.strip().lower()
     for plan in _experiment(args, [name, *args.add]).plans:
         for run in plan.runs:

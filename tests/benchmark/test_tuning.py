@@ -1,6 +1,7 @@
 import json
 import tomllib
 from dataclasses import replace
+from functools import partial
 
 import pandas as pd
 import pytest
@@ -42,6 +43,12 @@ def test_the_first_trial_is_the_authors_setting_or_else_the_default():
     assert searched()["sugar"][0].values == {"lr": 1e-3, "weight_decay": 0, "alpha": 4, "beta": 1, "rho": 0.95}
     assert searched(dataset="sumotif-0.9")["ciga"][0].values["alpha"] == 0.5
     assert searched(untuned=True)["ciga"][0].values["alpha"] == 0.5
+
+
+def test_a_table_that_is_untuned_still_starts_its_search_from_the_authors_setting():
+    plan = plan_of("1", dataset="spmotif-0.9", methods=["ciga"])
+    assert plan.origins == {}
+    assert searches(plan, 1)[0].trials[0].values["alpha"] == 4
 
 
 def test_dropout_is_searched_where_the_data_set_has_it():
@@ -225,10 +232,12 @@ def test_tuned_settings_that_are_shipped_apply_until_they_lapse(tmp_path, monkey
     assert lr_and_origin("--profile", "smoke", "--set", "lr=0.1") == ["0.1", "--set"]
     for options in (["--profile", "quick"], ["--profile", "smoke", "--untuned"]):
         assert lr_and_origin(*options) == ["0.001", "the method's default"]
-    assert "Untuned: irm on" in smoke(tmp_path, "--methods", "erm", "irm", "--report-only").out
+    assert lr_and_origin("--profile", "smoke", "--table", 1) == ["0.001", "the method's default"]
+    report = partial(smoke, tmp_path, "--report-only", table="comparison")
+    assert "Untuned: irm on" in report("--methods", "erm", "irm").out
     raise_version(monkeypatch, "erm")
     assert lr_and_origin("--profile", "smoke")[0] == "0.001"
-    assert "chosen for erm on sumotif-0.6 have lapsed" in smoke(tmp_path, "--methods", "erm", "--report-only").err
+    assert "chosen for erm on sumotif-0.6 have lapsed" in report("--methods", "erm").err
 
 
 def test_shipped_settings_apply_only_at_the_budget_that_they_were_chosen_for(tmp_path, monkeypatch):
@@ -237,7 +246,7 @@ def test_shipped_settings_apply_only_at_the_budget_that_they_were_chosen_for(tmp
     table.write_text('datasets = "sumotif-0.6"\nrows = ["erm"]\nprofile = "smoke"\nbudget.smoke = { epochs = 3 }')
     run("--table", table, "--tune", "--trials", 2, "--search", "batch_size", "--out", tmp_path)
     monkeypatch.setattr(shipped, "files", lambda: [SettingsFile.read(tmp_path / "tuned.toml")])
-    assert plan_of("1", "smoke", "sumotif-0.6", methods=["erm"]).origins == {}
+    assert plan_of("comparison", "smoke", "sumotif-0.6", methods=["erm"]).origins == {}
 
     def caption(*options):
         run("--table", table, "--seeds", 1, "--out", tmp_path, *options)
