@@ -53,7 +53,6 @@ class Codebook(nn.Module):
 
     def __init__(self, codes: int, width: int) -> None:
         super().__init__()
-        # A parameter, though no gradient moves it, so that a weight average includes it.
         self.codes = nn.Parameter(torch.randn(codes, width), requires_grad=False)
         self.register_buffer("counts", torch.ones(codes, 1))
 

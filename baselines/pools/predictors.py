@@ -131,11 +131,15 @@ class Average:
 
 @torch.no_grad()
 def average_parameters(models: Sequence[Method]) -> Method:
-    """A copy of the first model with the mean of all models' parameters."""
+    """A copy of the first model with the mean of all models' parameters, and of their buffers of real numbers."""
     average = copy.deepcopy(models[0])
-    for mean, *parts in zip(average.parameters(), *(model.parameters() for model in models), strict=True):
+    for mean, *parts in zip(*map(_real_tensors, (average, *models)), strict=True):
         mean.copy_(torch.stack(parts).mean(0))
     return average
+
+
+def _real_tensors(model: Method) -> list[Tensor]:
+    return [tensor for tensor in (*model.parameters(), *model.buffers()) if tensor.is_floating_point()]
 
 
 def greedy(pool: TrainedPool, combine: Callable[[tuple[Member, ...]], Predictor]) -> Predictor:

@@ -69,7 +69,7 @@ def parse(argv: list[str]) -> Namespace:
         parser.error("--workers does not apply with --slurm; use --slurm array_parallelism=N")
     if args.time_limit and args.slurm is not None:
         parser.error("--time-limit does not apply with --slurm; use --slurm time=MINUTES")
-    args.table, args.command = args.table or "comparison", "listing.show" if args.list else "tables.make"
+    args.command = "listing.show" if args.list else "tables.make"
     return args
 
 

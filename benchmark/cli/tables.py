@@ -52,7 +52,7 @@ def compare(args: Namespace) -> int:
     shaping = [getattr(args, name) for name in SHAPING]
     comparisons = []
     if not any([*shaping, *data_options(args)]):
-        comparisons = Comparison.all_in(args.out, args.name, f"figure{args.figure}" if args.figure else args.table)
+        comparisons = Comparison.all_in(args.out, args.name, _named_table(args))
     for comparison in comparisons or _experiment(args, [args.name, *args.add]).compare(args.name):
         files = comparison.write(args.out)
         print(files[0].read_text(encoding="utf-8"))
@@ -61,9 +61,7 @@ def compare(args: Namespace) -> int:
 
 
 def settings(args: Namespace) -> int:
-    """`sugarbench settings NAME`. With --datasets alone it is of the table that they would train."""
-    if args.datasets and not args.table:
-        args.table = "comparison"
+    """`sugarbench settings NAME`."""
     name = args.name.strip().lower()
     for plan in _experiment(args, [name, *args.add]).plans:
         for run in plan.runs:
@@ -92,7 +90,7 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         measures=args.measures,
     )
     return Experiment.of(
-        f"figure{args.figure}" if args.figure else args.table or "1",
+        _named_table(args) or ("comparison" if args.datasets else "1"),
         choices,
         out=args.out,
         plugin_files=args.plugin,
@@ -104,6 +102,10 @@ def _experiment(args: Namespace, add: Sequence[str]) -> Experiment:
         tensorboard=args.tensorboard,
         deadline=_deadline(args),
     )
+
+
+def _named_table(args: Namespace) -> str | None:
+    return f"figure{args.figure}" if args.figure else args.table
 
 
 def _deadline(args: Namespace) -> float | None:

@@ -113,6 +113,11 @@ class Plan:
             label = re.sub(r"\$.*?\$", lambda maths: LatexNodes2Text().latex_to_text(maths[0]), label)
         return label + (f" ({note})" if note else "")
 
+    def labels_of(self, runs: Iterable[Run]) -> str:
+        """The rows of these runs, listed for a sentence."""
+        labels = [self.label(row) for row in sorted({run.row for run in runs})]
+        return ", ".join(f"'{label}'" if "," in label else label for label in labels)
+
 
 def make_plan(table: Table, choices: Choices) -> Plan:
     """Apply the user's choices to `table`. Any bad name or value raises `InputError` here, before training."""

@@ -48,7 +48,7 @@ def protocol(plan: Plan, results: pd.DataFrame) -> list[str]:
     sentences += [*tuning(plan), *changes(plan)]
     if any(run.job.is_oracle for run in plan.runs):
         sentences.append("An oracle row was given the true environments.")
-    if guessing := _labels(plan, [run for run in plan.runs if run.job.flips_coins]):
+    if guessing := plan.labels_of([run for run in plan.runs if run.job.flips_coins]):
         sentences.append(f"Environments are random coin flips, not the true ones, for {guessing}.")
     if reused := int(results.reused.sum()):
         sentences.append(f"{reused} of {len(results)} runs are reused from other records.")
@@ -179,15 +179,10 @@ def _who(plan: Plan, runs: Sequence[Run], among: Sequence[Run]) -> str:
     rows, columns = {run.row for run in runs}, {run.column for run in runs}
     labels = {column.name: column.label for column in plan.columns}
     if len(runs) == sum(run.row in rows for run in among):
-        return _labels(plan, runs)
+        return plan.labels_of(runs)
     if len(runs) == sum(run.column in columns for run in among):
         return ", ".join(label for name, label in labels.items() if name in columns)
     return ", ".join(dict.fromkeys(f"{plan.label(run.row)} on {labels[run.column]}" for run in runs))
-
-
-def _labels(plan: Plan, runs: Sequence[Run]) -> str:
-    labels = [plan.label(row) for row in sorted({run.row for run in runs})]
-    return ", ".join(f"'{label}'" if "," in label else label for label in labels)
 
 
 def _selection(plan: Plan) -> list[str]:
@@ -197,7 +192,7 @@ def _selection(plan: Plan) -> list[str]:
         by_rule[run.select].append(run)
     sentences = []
     for rule, runs in by_rule.items():
-        who = f" for {_labels(plan, runs)}" if len(by_rule) > 1 else ""
+        who = f" for {plan.labels_of(runs)}" if len(by_rule) > 1 else ""
         sentences.append(f"Selection{who}: {SELECTION[rule]}.")
     columns = defaultdict(list)
     for column in plan.columns:

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable
 
-from ..planning.plan import Plan
+from ..planning.plan import Plan, Run
 from ..planning.settings_files import Authors, Effort, Pair
 
 
@@ -23,8 +23,8 @@ def tuning(plan: Plan) -> list[str]:
     if tuned:
         efforts = [f"{_in_words(pairs)} with {effort}" for effort, pairs in tuned.items()]
         sentences.append(f"Tuned by validation: {'; '.join(efforts)}.")
-    if varied := _rows_varied_after_tuning(plan):
-        sentences.append(f"These rows have settings of their own, which the search did not use: {'; '.join(varied)}.")
+    if varied := plan.labels_of(run for run in plan.runs if _is_varied_after_tuning(plan, run)):
+        sentences.append(f"These rows have settings of their own, which the search did not use: {varied}.")
     if tuned and untuned:
         methods = " ".join(dict.fromkeys(method for _, method in untuned))
         sentences.append(
@@ -46,10 +46,9 @@ def lapsed(plan: Plan) -> list[str]:
     return [f"The settings chosen for {_in_words(plan.lapsed)} have lapsed, since the method or the data has changed."]
 
 
-def _rows_varied_after_tuning(plan: Plan) -> list[str]:
+def _is_varied_after_tuning(plan: Plan, run: Run) -> bool:
     """A search is of a method, so all its rows take values that were chosen without their own settings."""
-    tuned = dict.fromkeys(run.row for run in plan.runs if isinstance(plan.origins.get(run.pair), Effort))
-    return [plan.label(row) for row in tuned if plan.rows[row].settings]
+    return isinstance(plan.origins.get(run.pair), Effort) and bool(plan.rows[run.row].settings)
 
 
 def _in_words(pairs: Iterable[Pair]) -> str:

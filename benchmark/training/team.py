@@ -16,7 +16,7 @@ from torch_geometric.data import Batch
 from ...baselines import Method, Progress
 from ...baselines.core.method import Losses, named_terms, total_loss
 from ...baselines.pools import JointStep, Member, Pool
-from ...datasets import GraphSet
+from ...datasets import GraphSet, InputError
 from ...datasets.core.graphs import keep_edges
 from ..scoring.evaluation import EvaluationSet
 
@@ -60,6 +60,11 @@ class Team:
         """The team that trains `model`, or a pool of its copies."""
         if pool is None:
             return cls([model], train)
+        if not list(model.parameters()):
+            raise InputError(
+                f"{type(model).__name__} has no weights to train, so all members of its pool would be the same model. "
+                "Name the method without a read-out such as +ens."
+            )
         members = [copy.deepcopy(model) for _ in range(pool.settings.members)]
         pool.initialise(members)
         kept = pool.sample_edges(train)

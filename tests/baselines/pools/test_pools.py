@@ -158,6 +158,15 @@ def test_weights_average():
     assert models[0].weight.item() == 1
 
 
+def test_what_a_method_learns_in_a_buffer_is_averaged_too():
+    models = [torch.nn.Module() for _ in range(3)]
+    for model, value in zip(models, (1, 2, 6), strict=True):
+        model.register_buffer("prototype", torch.tensor(float(value)))
+        model.register_buffer("steps", torch.tensor(value))
+    average = average_parameters(models)
+    assert (average.prototype.item(), average.steps.item()) == (3, 1)
+
+
 def test_statistics_are_a_fresh_cumulative_average_with_dropout_off():
     model = torch.nn.Sequential(torch.nn.Dropout(0.5), torch.nn.BatchNorm1d(1))
     model[1].running_mean.fill_(100)

@@ -36,6 +36,14 @@ def test_a_chemists_table_has_the_forest_and_pr_auc(folder):
     assert "PR-AUC" in (folder / "out" / "comparison.md").read_text()
 
 
+def test_a_pool_of_identical_forests_gives_no_row(folder, tmp_path):
+    options = ["--methods", "fingerprint-rf+ens", "--profile", "smoke", "--set", "trees=2", "--out", tmp_path]
+    finished = run("--datasets", folder / "my.csv", *options)
+    assert finished.code != 0
+    assert "has no weights to train" in finished.err
+    assert not list(tmp_path.glob("records/my.csv/*.weights.pt"))
+
+
 def test_the_forest_is_scikit_learns(folder):
     from sklearn.ensemble import RandomForestClassifier
 

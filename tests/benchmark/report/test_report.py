@@ -176,10 +176,16 @@ def test_subgraph_measures():
 
 def test_compare_says_ahead_or_behind_only_beyond_noise(tmp_path):
     report(tmp_path, FULL)
-    options = ["--methods", "ciga", "irm", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--out", tmp_path]
+    options = ["--table", 1, "--methods", "ciga", "irm", "--datasets", *COLUMNS, "--seeds", 1, 2, 3, "--out", tmp_path]
     table = cells(run("compare", "erm", *options).out)
     assert [cell.partition(" (")[0] for cell in table["CIGA"][:2]] == ["**behind -61.00", "+2.00"]
     assert table["IRM"][1].startswith("**ahead +60.00")
+
+
+def test_compare_with_only_data_sets_is_of_the_table_that_they_train(tmp_path):
+    options = ["--datasets", "spmotif-0.9", "--methods", "erm", "irm", "--profile", "smoke", "--out", tmp_path]
+    assert run(*options).code == 0
+    assert "Wrote comparison-compare-erm.md" in run("compare", "erm", *options).out
 
 
 def test_a_short_cell_is_never_the_best_and_its_jobs_are_named(tmp_path):
