@@ -11,6 +11,8 @@ from sugarbench.benchmark.report.page.build import write_page
 TABLES = (
     "1",
     "2",
+    "motifs-tuned",
+    "motifs-tuned-id",
     "pooling",
     "controls",
     "subgraphs",

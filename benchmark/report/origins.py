@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from ..planning.plan import Plan, Run
+from ..planning.reading import rule_on
 from ..planning.settings_files import Authors, Effort, Pair
 
 
@@ -23,6 +24,8 @@ def tuning(plan: Plan) -> list[str]:
     if tuned:
         efforts = [f"{_in_words(pairs)} with {effort}" for effort, pairs in tuned.items()]
         sentences.append(f"Tuned by validation: {'; '.join(efforts)}.")
+    if rules := _other_rules_of_tuning(plan):
+        sentences.append(f"The search chose settings by select={' and '.join(rules)}, not by this table's rule.")
     if varied := plan.labels_of(run for run in plan.runs if _is_varied_after_tuning(plan, run)):
         sentences.append(f"These rows have settings of their own, which the search did not use: {varied}.")
     if tuned and untuned:
@@ -44,6 +47,16 @@ def lapsed(plan: Plan) -> list[str]:
     if not plan.lapsed:
         return []
     return [f"The settings chosen for {_in_words(plan.lapsed)} have lapsed, since the method or the data has changed."]
+
+
+def _other_rules_of_tuning(plan: Plan) -> list[str]:
+    """Settings that were chosen on shifted graphs carry knowledge of the shift into a table that selects without it."""
+    rules = set()
+    for run in plan.runs:
+        effort = plan.origins.get(run.pair)
+        if isinstance(effort, Effort) and rule_on(run.job.source, effort.select) != run.reading.rule:
+            rules.add(effort.select)
+    return sorted(rules)
 
 
 def _is_varied_after_tuning(plan: Plan, run: Run) -> bool:

@@ -255,6 +255,8 @@ def test_shipped_settings_apply_only_at_the_budget_that_they_were_chosen_for(tmp
     assert "with 2 trials on seed 0 (profile smoke, epochs=3, also over batch" in caption()
     assert "3 epochs; batch as tuned;" in caption()
     assert "3 epochs; batch 16;" in caption("--set", "batch_size=16")
+    assert "The search chose settings by select=val, not by this table's rule." in caption("--select", "id")
+    assert "not by this table's rule" not in caption()
     assert "settings of their own" not in caption()
     table.write_text(table.read_text().replace('"erm"', '"erm", { method = "erm", settings = { pooling = "max" } }'))
     assert "settings of their own, which the search did not use: ERM (pooling=max)." in caption()
