@@ -63,8 +63,13 @@ class Gap:
 
     @property
     def p_in_words(self) -> str:
-        """For a cell."""
-        return "no test" if np.isnan(self.p) else f"p = {self.p:.2g}"
+        """For a cell. A significant value is never rounded up to the level."""
+        if np.isnan(self.p):
+            return "no test"
+        rounded = f"{self.p:.2g}"
+        if self.is_significant and float(rounded) == LEVEL:
+            return f"p < {LEVEL}"
+        return f"p = {rounded}"
 
 
 class Column(BaseModel):

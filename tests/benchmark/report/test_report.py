@@ -13,7 +13,7 @@ from sugarbench.benchmark.records.record import Record
 from sugarbench.benchmark.records.store import SHIPPED, Store
 from sugarbench.benchmark.report.files import write_report
 from sugarbench.benchmark.report.results import collect
-from sugarbench.benchmark.report.tables.standings import holm
+from sugarbench.benchmark.report.tables.standings import Gap, holm
 from sugarbench.benchmark.scoring.subgraphs import TrueSubgraphs
 from sugarbench.datasets import GraphSet
 
@@ -75,6 +75,11 @@ def test_differences_are_tested_and_corrected(tmp_path):
     assert table["ERM"][:2] == [f"**-61.00 (p = {larger:.2g})**", "best"]
     assert table["CIGA"][1].startswith("-2.00 (p = 0.7")
     assert holm(pd.Series([0.04, 0.01, None, 0.03])).dropna().tolist() == pytest.approx([0.06, 0.03, 0.06])
+
+
+@pytest.mark.parametrize(("p", "words"), [(0.0494, "p = 0.049"), (0.0498, "p < 0.05"), (0.0502, "p = 0.05")])
+def test_a_rounded_p_stays_on_its_side_of_the_level(p, words):
+    assert Gap(1.0, p).p_in_words == words
 
 
 def hostile_report(folder):
