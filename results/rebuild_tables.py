@@ -4,6 +4,8 @@ import re
 import sys
 from pathlib import Path
 
+from PIL import Image
+
 from sugarbench.benchmark.experiment import Experiment
 from sugarbench.benchmark.planning.plan import Choices
 from sugarbench.benchmark.report.page.build import write_page
@@ -36,6 +38,13 @@ def findings() -> list[str]:
     return [" ".join(item.replace("**", "").split()) for item in items]
 
 
+def shrink(picture: Path) -> None:
+    """Save it with 256 colours, to keep the checkout small. The PDF beside it keeps them all."""
+    with Image.open(picture) as opened:
+        small = opened.convert("RGB").quantize(256, Image.Quantize.FASTOCTREE)
+    small.save(picture, optimize=True)
+
+
 if __name__ == "__main__":
     for name in reversed((*TABLES, *FIGURES)):  # the page begins with the last one made
         choices = Choices(profile=PROFILES.get(name))
@@ -46,3 +55,5 @@ if __name__ == "__main__":
         if report.results.empty:
             sys.exit(f"No record fills {name}. After an edit, run python -m sugarbench.datasets.core.released_code.")
     write_page(Path(sys.argv[1]), "What reproduces", findings())
+    for picture in Path(sys.argv[1]).glob("*.png"):
+        shrink(picture)

@@ -63,5 +63,5 @@ def test_the_shipped_page_is_current_and_small(tmp_path):
 
 def test_the_results_are_small_and_hold_no_weights():
     files = [path for path in SHIPPED.rglob("*.*") if "runs" not in path.relative_to(SHIPPED).parts]
-    assert sum(path.stat().st_size for path in files) < 30e6
+    assert sum(path.stat().st_size for path in files) < 15.6e6  # which keeps the checkout under 18 MB
     assert not [path for path in files if path.suffix == ".pt"]
