@@ -27,7 +27,7 @@ TABLES = (
     "idgcl",
     "dida",
 )
-FIGURES = ("figure3", "figure4", "figure5", "figure6")
+FIGURES = ("figure3", "figure3-paper", "figure4", "figure4-paper", "figure5", "figure6")
 PROFILES = {"2": "cpu"}  # where it is not the table's own
 README = Path(__file__).parents[1] / "README.md"
 

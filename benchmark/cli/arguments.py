@@ -81,7 +81,7 @@ def data_options(args: Namespace) -> dict[str, Any]:
 def _table(parser: ArgumentParser) -> None:
     group = parser.add_argument_group("what to make")
     add, either = group.add_argument, group.add_mutually_exclusive_group().add_argument
-    either("--figure", metavar="N", help="3, 4, 5 or 6, as PNG and PDF")
+    either("--figure", metavar="N", help="3, 4, 5, 6, 3-paper or 4-paper, as PNG and PDF")
     either("--table", metavar="NAME", help="1, 2, another name that --list shows, all, or FILE.toml")
     add(
         "--profile", type=str.lower, choices=PROFILES, help="the budget (default: the table's; for 1 and 2 it is paper)"

@@ -73,10 +73,10 @@ def caption_file(picture: Path) -> Path:
 
 
 def save(figure: Figure, caption: str, stem: Path) -> list[Path]:
-    """As PNG and PDF. Neither holds a date, so the same records give the same bytes."""
+    """As PNG and PDF, with room for a wide legend. Neither holds a date, so the same records give the same bytes."""
     paths = [stem.with_name(f"{stem.name}.{kind}") for kind in ("png", "pdf")]
     for path, metadata in zip(paths, ({}, {"CreationDate": None}), strict=True):
         with atomic_write(path) as file:
-            figure.savefig(file, format=path.suffix[1:], dpi=150, metadata=metadata)
+            figure.savefig(file, format=path.suffix[1:], dpi=150, bbox_inches="tight", metadata=metadata)
     write_text(caption_file(paths[0]), f"{caption}\n")
     return [*paths, caption_file(paths[0])]

@@ -1,5 +1,6 @@
 import json
 
+import numpy as np
 import pandas as pd
 import pytest
 import torch
@@ -29,7 +30,7 @@ def test_a_figure_is_drawn_from_its_records(tmp_path, number, runs, jobs):
     assert "Profile: smoke" in (tmp_path / f"figure{number}-caption.txt").read_text()
 
 
-@pytest.mark.parametrize(("number", "legend"), [(3, "plain vote"), (6, "SuGAr (ENS)")])
+@pytest.mark.parametrize(("number", "legend"), [("3-paper", "plain vote"), (6, "SuGAr (ENS)")])
 def test_a_figure_has_a_chance_line_and_no_caption(tmp_path, monkeypatch, number, legend):
     drawn = []
     monkeypatch.setattr(
@@ -44,8 +45,15 @@ def test_a_figure_has_a_chance_line_and_no_caption(tmp_path, monkeypatch, number
     assert 20 < axes.get_ylim()[0] < 100 / 3
 
 
-def test_figures_3_and_4_read_the_same_pools():
-    third, fourth = ({run.job.key for run in make_plan(find_tables(f"figure{n}")[0], Choices()).runs} for n in (3, 4))
+def test_a_legend_that_is_wider_than_the_panels_is_not_cut_off(tmp_path):
+    run("--figure", "3-paper", "--reuse", "shipped", "--report-only", "--out", tmp_path)
+    pixels = np.asarray(Image.open(tmp_path / "figure3-paper.png").convert("L"))
+    assert (pixels[:, [0, -1]] == 255).all()
+
+
+@pytest.mark.parametrize("names", [("figure3", "figure4"), ("figure3-paper", "figure4-paper")])
+def test_figures_3_and_4_read_the_same_pools(names):
+    third, fourth = ({run.job.key for run in make_plan(find_tables(name)[0], Choices()).runs} for name in names)
     assert third == fourth
 
 
@@ -82,7 +90,7 @@ def test_figure_5_follows_its_rule_and_is_redrawn_without_weights(tmp_path):
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
-        ("7", "3, 4, 5, 6"),
+        ("7", "3, 3-paper, 4, 4-paper, 5, 6"),
         ("5 --methods erm", "no edge weights"),
         ("5 --seeds 2", "one seed"),
         ("3 --table 1", "not allowed"),
