@@ -125,10 +125,8 @@ def score_table(plan: Plan, results: pd.DataFrame, measure: str) -> ScoreTable |
             if summary:
                 means[row, name] = summary.mean
     marks = explain_marks(plan, results)
-    lacking = results[results.column.isin(names) & results.reindex(columns=[measure])[measure].isna()]
-    if find_measure(measure).is_for_every_row and not lacking.empty:
-        labels = ", ".join(dict.fromkeys(lacking.label))
-        marks.append(f"Some records lack this measure, as exported ones of format 1 do: those of {labels}.")
+    if find_measure(measure).is_for_every_row:
+        marks += _explain_gaps(plan, results, measure, names)
     return ScoreTable(
         caption=_caption(plan, results, measure, ranked, bool(marks)),
         notes=[*captions.protocol(plan, results), *marks, *captions.data(plan, columns, results)],
@@ -160,6 +158,18 @@ def score_grid(plan: Plan, results: pd.DataFrame, measure: str) -> Grid | None:
 def label_cell(plan: Plan, row: int) -> Cell:
     """The first cell of a row."""
     return Cell(plan.label(row, as_latex=True), maths=plan.rows[row].maths)
+
+
+def _explain_gaps(plan: Plan, results: pd.DataFrame, measure: str, shown: Sequence[str]) -> list[str]:
+    """The caption's sentences on finished runs that lack the measure, in the columns shown and in the others."""
+    sentences = []
+    lacking = results[results.column.isin(shown) & results.reindex(columns=[measure])[measure].isna()]
+    if not lacking.empty:
+        labels = ", ".join(dict.fromkeys(lacking.label))
+        sentences.append(f"Some records lack this measure, as exported ones of format 1 do: those of {labels}.")
+    if left_out := [column.name for column in plan.columns if column.name not in shown]:
+        sentences.append(f"No record has this measure on {', '.join(left_out)}, which the table therefore leaves out.")
+    return sentences
 
 
 def _behind(plan: Plan, results: pd.DataFrame, measure: str) -> set[tuple[int, str | None]]:

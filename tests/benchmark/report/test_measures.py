@@ -135,6 +135,13 @@ def test_rows_whose_records_lack_a_measure_stay_in_sight(tmp_path):
     assert "Some records lack this measure, as exported ones of format 1 do: those of ERM." in text
 
 
+def test_a_column_whose_records_lack_a_measure_is_named(tmp_path):
+    shutil.copytree(ROOT / "tests" / "support" / "format1" / "run", tmp_path / "old")
+    options = ["--methods", "erm", "--seeds", 1, "--set", "width=8", "depth=2", "--reuse", tmp_path / "old"]
+    text = smoke(tmp_path / "out", *options, "--measures", "train", datasets=["sumotif-0.6", "sumotif-0.9"]).out
+    assert "No record has this measure on sumotif-0.6, which the table therefore leaves out." in text
+
+
 def test_a_measure_that_no_run_has_is_named_and_replaces_no_table(tmp_path):
     rows = ["--methods", "erm", "--seeds", 1]
     assert "has the measure pr_auc" in smoke(tmp_path, *rows, "--measures", "test", "pr_auc").err
