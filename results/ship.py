@@ -16,6 +16,8 @@ from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.benchmark.records import predictions
 from sugarbench.benchmark.records.store import SHIPPED, Store
 
+WITHOUT_PREDICTIONS = ("spurious-motif-", "spmotif-0.33", "spmotif-0.6", "sumotif-0.33", "sumotif-0.6")  # for size
+
 
 def ship(out: Path, table: str, profile: str | None = None) -> None:
     """Predictions that are shipped already, for another table, stay."""
@@ -28,7 +30,7 @@ def ship(out: Path, table: str, profile: str | None = None) -> None:
         target.parent.mkdir(exist_ok=True)
         shutil.copyfile(record, target)
         arrays = _arrays(target) | {name: array for name, array in _arrays(record).items() if name in shown}
-        if arrays:
+        if arrays and not target.parent.name.startswith(WITHOUT_PREDICTIONS):
             predictions.save(target.with_suffix(predictions.SUFFIX), arrays)
     print(f"Copied {len(readings)} records.")
 
