@@ -10,14 +10,12 @@ from ..planning.settings_files import Authors, Effort, Pair
 
 def tuning(plan: Plan) -> list[str]:
     """Who was tuned and how, who has published settings, and who is untuned beside tuned rivals."""
-    tuned, published, untuned = defaultdict(list), defaultdict(list), []
+    tuned, published = defaultdict(list), defaultdict(list)
     for pair in dict.fromkeys(run.pair for run in plan.runs):
         origin = plan.origins.get(pair)
         if isinstance(origin, Effort):
             tuned[str(origin)].append(pair)
-            continue
-        untuned.append(pair)
-        if isinstance(origin, Authors):
+        elif isinstance(origin, Authors):
             published[origin.source].append(pair)
 
     sentences = []
@@ -28,18 +26,26 @@ def tuning(plan: Plan) -> list[str]:
         sentences.append(f"The search chose settings by select={' and '.join(rules)}, not by this table's rule.")
     if varied := plan.labels_of(run for run in plan.runs if _is_varied_after_tuning(plan, run)):
         sentences.append(f"These rows have settings of their own, which the search did not use: {varied}.")
-    if tuned and untuned:
-        methods = " ".join(dict.fromkeys(method for _, method in untuned))
-        sentences.append(
-            f"Untuned: {_in_words(untuned)}. To tune them alike, repeat this table's sugarbench command with "
-            f"--tune --methods {methods}."
-        )
+    sentences += unequal_tuning(plan)
     if not tuned:
         sentences.append("Settings are untuned.")
     for source, pairs in published.items():
         datasets = ", ".join(dict.fromkeys(dataset for dataset, _ in pairs))
         sentences.append(f"The authors' settings, from {source}, apply on {datasets}.")
     return sentences + lapsed(plan)
+
+
+def unequal_tuning(plan: Plan) -> list[str]:
+    """A sentence on the methods that are untuned beside tuned rivals, or none."""
+    pairs = list(dict.fromkeys(run.pair for run in plan.runs))
+    untuned = [pair for pair in pairs if not isinstance(plan.origins.get(pair), Effort)]
+    if not untuned or untuned == pairs:
+        return []
+    methods = " ".join(dict.fromkeys(method for _, method in untuned))
+    return [
+        f"Untuned: {_in_words(untuned)}. To tune them alike, repeat this table's sugarbench command with "
+        f"--tune --methods {methods}."
+    ]
 
 
 def lapsed(plan: Plan) -> list[str]:

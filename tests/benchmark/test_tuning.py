@@ -235,6 +235,8 @@ def test_tuned_settings_that_are_shipped_apply_until_they_lapse(tmp_path, monkey
     assert lr_and_origin("--profile", "smoke", "--table", 1) == ["0.001", "the method's default"]
     report = partial(smoke, tmp_path, "--report-only", table="comparison")
     assert "Untuned: irm on" in report("--methods", "erm", "irm").out
+    smoke(tmp_path, "--methods", "erm", "irm", table="comparison")
+    assert "Untuned: irm on" in run("compare", "irm", "--table", "comparison", "--out", tmp_path).out
     raise_version(monkeypatch, "erm")
     assert lr_and_origin("--profile", "smoke")[0] == "0.001"
     assert "chosen for erm on sumotif-0.6 have lapsed" in report("--methods", "erm").err

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 from scipy.stats import ttest_ind, ttest_rel
 
 from ...planning.plan import Plan
-from .. import captions
+from .. import captions, origins
 from ..results import below_chance, digits_for, direction, mixes_test_graphs
 
 LEVEL = 0.05
@@ -140,7 +140,7 @@ class Standings(BaseModel):
         if len(columns) > 1 and (sign := direction(results, measure, names)):
             columns.append(_average(columns, sign))
 
-        notes = captions.incomplete(plan, results)
+        notes = captions.incomplete(plan, results) + origins.unequal_tuning(plan)
         if mixes_test_graphs(results):
             notes.append("Only rows that were scored on the same test graphs are compared.")
         if flagged:
