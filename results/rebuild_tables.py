@@ -12,9 +12,9 @@ from sugarbench.benchmark.report.page.build import write_page
 
 TABLES = (
     "1",
+    "1-id",
+    "1-untuned",
     "2",
-    "motifs-tuned",
-    "motifs-tuned-id",
     "pooling",
     "controls",
     "subgraphs",

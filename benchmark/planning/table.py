@@ -86,7 +86,11 @@ class Table(BaseModel):
 
 def built_in_names() -> list[str]:
     """What `--table` takes."""
-    return sorted(path.stem.removeprefix("table") for path in BUILT_IN.glob("*.toml"))
+    return sorted(_built_in_files())
+
+
+def _built_in_files() -> dict[str, Path]:
+    return {path.stem.removeprefix("table"): path for path in BUILT_IN.glob("*.toml")}
 
 
 def figure_names() -> list[str]:
@@ -106,7 +110,7 @@ def find_tables(name: str) -> list[Table]:
     if short != "all" and short not in known:
         raise unknown("table", name, [*known, "all", "FILE.toml"])
     chosen = known if short == "all" else [short]
-    tables = [read_table(BUILT_IN / (f"table{each}.toml" if each.isdigit() else f"{each}.toml")) for each in chosen]
+    tables = [read_table(_built_in_files()[each]) for each in chosen]
     return [table for table in tables if table.datasets or short != "all"]
 
 

@@ -46,7 +46,7 @@ def test_the_first_trial_is_the_authors_setting_or_else_the_default():
 
 
 def test_a_table_that_is_untuned_still_starts_its_search_from_the_authors_setting():
-    plan = plan_of("1", dataset="spmotif-0.9", methods=["ciga"])
+    plan = plan_of("1-untuned", dataset="spmotif-0.9", methods=["ciga"])
     assert plan.origins == {}
     assert searches(plan, 1)[0].trials[0].values["alpha"] == 4
 
@@ -197,7 +197,6 @@ def test_every_shipped_setting_is_current():
 def test_every_shipped_search_applies_to_a_built_in_table_and_has_its_trials(tmp_path):
     store = Store(tmp_path, [SHIPPED])
     plans = [plan_for_records(table, Choices(), store) for table in find_tables("all")]
-    plans.append(plan_of("motifs-tuned", dataset="sumotif-0.33"))  # tuned, but not among its columns
     applied = {pair for plan in plans for pair, origin in plan.origins.items() if isinstance(origin, Effort)}
     file = SettingsFile.read(shipped.FOLDER / "tuned.toml")
     assert applied == file.efforts.keys() != set()
@@ -206,6 +205,13 @@ def test_every_shipped_search_applies_to_a_built_in_table_and_has_its_trials(tmp
     for pair, lines in trials:
         assert lines.val.count() == file.efforts[pair].trials == 8
         assert lines.lr[lines.chosen].item() == file.of(pair)["lr"]
+
+
+@pytest.mark.parametrize("name", ["1", "1-id"])
+def test_every_cell_of_table_1_is_tuned_alike(tmp_path, name):
+    plan = plan_for_records(find_tables(name)[0], Choices(), Store(tmp_path, [SHIPPED]))
+    assert plan.origins.keys() == {each.pair for each in plan.runs}
+    assert {(effort.trials, effort.profile) for effort in plan.origins.values()} == {(8, "paper")}
 
 
 def raise_version(monkeypatch, name):
@@ -233,7 +239,7 @@ def test_tuned_settings_that_are_shipped_apply_until_they_lapse(tmp_path, monkey
     assert lr_and_origin("--profile", "smoke", "--set", "lr=0.1") == ["0.1", "--set"]
     for options in (["--profile", "quick"], ["--profile", "smoke", "--untuned"]):
         assert lr_and_origin(*options) == ["0.001", "the method's default"]
-    assert lr_and_origin("--profile", "smoke", "--table", 1) == ["0.001", "the method's default"]
+    assert lr_and_origin("--profile", "smoke", "--table", "1-untuned") == ["0.001", "the method's default"]
     report = partial(smoke, tmp_path, "--report-only", table="comparison")
     assert "Untuned: irm on" in report("--methods", "erm", "irm").out
     smoke(tmp_path, "--methods", "erm", "irm", table="comparison")

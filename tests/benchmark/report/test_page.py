@@ -84,7 +84,7 @@ def page(chromium):
 def test_the_shipped_page_sorts_and_opens_a_cell_by_keyboard(page):
     page.open(SHIPPED)
     assert page.texts("#findings li")
-    assert "SuGAr (ENS) leads on average" in page.one("#headline").text
+    assert "Ensemble leads on average" in page.one("#headline").text
     runs = pd.read_csv(SHIPPED / "tables" / "table1.csv").query("dataset == 'sumotif-0.9'")
     ranked = list(runs.groupby("label").test.mean().sort_values(ascending=False).index)
     page.all("#scores thead button")[6].send_keys(Keys.ENTER)

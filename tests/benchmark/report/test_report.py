@@ -51,7 +51,7 @@ def test_means_deviations_averages_and_ranks(tmp_path):
     assert table["ERM"] == ["20.00 ± 10.00", "**62.00 ± 1.00**", "<u>41.00</u>"]
     assert table["CIGA"] == ["**81.00 ± 1.00**", "<u>60.00 ± 10.00</u>", "**70.50**"]
     assert files["table1.md"].index("| ERM") < files["table1.md"].index("| IRM") < files["table1.md"].index("| CIGA")
-    assert all(words in files["table1.md"] for words in ("3 seeds", "Profile: paper", "by validation", "untuned"))
+    assert all(words in files["table1.md"] for words in ("3 seeds", "Profile: paper", "by validation", "8 trials"))
     assert all(words in files["table1.tex"] for words in (r"\toprule", r"\textbf{70.50}", r"\underline{41.00}"))
     assert cells(files["table1-vs-paper.md"])["ERM"][0] == "20.00 / 36.89 (-16.89)"
 
