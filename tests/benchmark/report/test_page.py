@@ -107,6 +107,7 @@ def test_the_shipped_page_sorts_and_opens_a_cell_by_keyboard(page):
 
 def test_every_shipped_view_opens_and_fits_a_phone(page):
     page.open(SHIPPED, width=360)
+    assert len(set(page.texts("nav a"))) == len(page.texts("nav a"))
     links = page.all("nav a")
     assert len(links) == len(list(SHIPPED.glob("tables/*.csv")))
     for link in links:
