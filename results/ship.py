@@ -16,7 +16,8 @@ from sugarbench.benchmark.planning.table import find_tables
 from sugarbench.benchmark.records import predictions
 from sugarbench.benchmark.records.store import SHIPPED, Store
 
-WITHOUT_PREDICTIONS = ("spurious-motif-", "spmotif-0.33", "spmotif-0.6", "sumotif-0.33", "sumotif-0.6")  # for size
+# To keep the checkout small:
+WITHOUT_PREDICTIONS = ("good-", "spurious-motif-", "spmotif-0.33", "spmotif-0.6", "sumotif-0.33", "sumotif-0.6")
 
 
 def ship(out: Path, table: str, profile: str | None = None) -> None:

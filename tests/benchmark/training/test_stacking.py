@@ -350,7 +350,7 @@ def test_as_many_nodes_as_edges_are_not_taken_for_one_another(scratch_registry):
         engine = engine_type([training.team for training in trainings])
         for ids in ([2, 2], [0, 1]):
             terms = engine.backward([Step(np.array([[n]]), LATE) for n in ids])
-        found.append([float(job[0]["risk"]) for job in terms])
+        found.append([job[0]["risk"].item() for job in terms])
     assert found[1] == pytest.approx(found[0], rel=1e-4)
 
 
