@@ -106,11 +106,12 @@ def find_tables(name: str) -> list[Table]:
         if (number := name.lower().removeprefix("figure")) not in figure_names():
             raise unknown("figure", number, figure_names())
         return [read_table(FIGURES / f"figure{number}.toml")]
-    short, known = name.lower().removeprefix("table"), built_in_names()
+    short, files = name.lower().removeprefix("table"), _built_in_files()
+    known = sorted(files)
     if short != "all" and short not in known:
         raise unknown("table", name, [*known, "all", "FILE.toml"])
     chosen = known if short == "all" else [short]
-    tables = [read_table(_built_in_files()[each]) for each in chosen]
+    tables = [read_table(files[each]) for each in chosen]
     return [table for table in tables if table.datasets or short != "all"]
 
 
