@@ -18,6 +18,7 @@ TABLES = (
     "pooling",
     "controls",
     "subgraphs",
+    "good",
     "oodgnn",
     "oodgnn-rivals",
     "graces",
