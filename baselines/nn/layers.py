@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .kernels import Segments, linear, normalise
-from .kernels.matmul import SMALL
+from .kernels.matmul import is_left_to_blas
 from .layout import MemberAxis, drawn, member_rows
 
 
@@ -24,8 +24,8 @@ class Linear(MemberAxis):
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         weight = self.weight
         count, *shape = weight.shape
-        # For one wide matrix, PyTorch's own product is faster than the kernel's.
-        apply = linear.reference if count == 1 and min(shape) > SMALL else linear
+        # For one matrix, PyTorch's call of BLAS is faster than the kernel's.
+        apply = linear.reference if count == 1 and is_left_to_blas(*shape) else linear
         return apply(x, weight, self.bias, members or member_rows(x, self))
 
 

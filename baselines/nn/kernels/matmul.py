@@ -2,11 +2,13 @@
 
 At the widths of these networks BLAS spends as long repacking its operands as multiplying them. For those a
 tile of the result is kept in registers while the operands are read where they lie. Other sizes go to BLAS.
+With AVX-512 the tile takes wide matrices too, since on AMD's processors BLAS may leave those registers unused.
 """
 
 from typing import Any
 
 import numpy as np
+import torch
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -14,9 +16,16 @@ from numba.extending import intrinsic
 
 from .bridge import Array, jit, require
 
-ROWS, COLUMNS = 6, 16  # a tile: twelve AVX2 registers
+HAS_AVX512 = torch.backends.cpu.get_cpu_capability() == "AVX512"
+ROWS, COLUMNS = (12, 32) if HAS_AVX512 else (6, 16)  # a tile fills three quarters of the vector registers
 DEPTH = 128  # terms summed at a time, so that their part of b stays in the first-level cache
-SMALL = 64  # beyond this in all three dimensions, BLAS is the faster
+SMALL = 64  # beyond this in all three dimensions, BLAS beats the smaller tile
+
+
+def is_left_to_blas(inputs: int, outputs: int) -> bool:
+    """Whether a layer's matrix is wide, and of a shape that the tile does not speed up."""
+    fits_tiles = HAS_AVX512 and inputs % COLUMNS == 0 and outputs % COLUMNS == 0
+    return min(inputs, outputs) > SMALL and not fits_tiles
 
 
 def _typed_tile(
@@ -58,7 +67,8 @@ _tile: Any = intrinsic(_typed_tile)
 
 @jit
 def _suits_tiles(a: Array, b: Array) -> bool:
-    return b.shape[1] % COLUMNS == 0 and min(a.shape[0], a.shape[1], b.shape[1]) <= SMALL
+    is_narrow = min(a.shape[0], a.shape[1], b.shape[1]) <= SMALL
+    return b.shape[1] % COLUMNS == 0 and (is_narrow or HAS_AVX512)
 
 
 @jit

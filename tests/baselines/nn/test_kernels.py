@@ -142,7 +142,8 @@ def test_selection_matches_with_tied_scores(seed):
 
 
 @pytest.mark.parametrize(
-    "shape", [(1, 1, 16), (5, 3, 16), (13, 300, 48), (7, 9, 5), (70, 80, 96), (0, 4, 16), (4, 0, 16)]
+    "shape",
+    [(1, 1, 32), (5, 3, 16), (13, 300, 48), (13, 300, 64), (7, 9, 5), (70, 80, 96), (0, 4, 32), (4, 0, 32)],
 )
 def test_matrix_product(shape):
     rows, terms, columns = shape
