@@ -43,7 +43,8 @@ def scores(
     lines = []
     for row in rows:
         of_row = runs[runs.label == row]
-        cells = [row, str(of_row.seed.nunique())]
+        seeds = of_row[of_row.dataset.isin(columns)].groupby("dataset").seed.nunique()
+        cells = [row, " to ".join(map(str, sorted({seeds.min(), seeds.max()})))]
         for column in columns:
             values = of_row[measure][of_row.dataset == column]
             quote = theirs.get((row, column))

@@ -182,7 +182,10 @@ def _who(plan: Plan, runs: Sequence[Run], among: Sequence[Run]) -> str:
         return plan.labels_of(runs)
     if len(runs) == sum(run.column in columns for run in among):
         return ", ".join(label for name, label in labels.items() if name in columns)
-    return ", ".join(dict.fromkeys(f"{plan.label(run.row)} on {labels[run.column]}" for run in runs))
+    columns_by_row = defaultdict(list)
+    for row, column in dict.fromkeys((run.row, run.column) for run in runs):
+        columns_by_row[row].append(labels[column])
+    return ", ".join(f"{plan.label(row)} on {', '.join(names)}" for row, names in columns_by_row.items())
 
 
 def _selection(plan: Plan) -> list[str]:

@@ -197,7 +197,6 @@ def test_every_shipped_setting_is_current():
 def test_every_shipped_search_applies_to_a_built_in_table_and_has_its_trials(tmp_path):
     store = Store(tmp_path, [SHIPPED])
     plans = [plan_for_records(table, Choices(), store) for table in find_tables("all")]
-    plans.append(plan_for_records(find_tables("1")[0], Choices(methods=["gala", "prune", "dive"]), store))
     applied = {pair for plan in plans for pair, origin in plan.origins.items() if isinstance(origin, Effort)}
     file = SettingsFile.read(shipped.FOLDER / "tuned.toml")
     assert applied == file.efforts.keys() != set()

@@ -60,7 +60,7 @@ def test_table_1(tmp_path):
     assert smoke(tmp_path, "--seeds", 1, "--set", "inference_steps=50").code == 0
     results = pd.read_csv(tmp_path / "table1.csv")
     assert list(results.columns[:7]) == ["method", "dataset", "seed", "profile", "val", "test", "seconds"]
-    assert list(results.method) == PAPER_ORDER.split()
+    assert list(results.method) == [*PAPER_ORDER.split(), "gala", "prune", "dive"]
     assert results.test.between(0, 100).all()
     assert "85.51" in (tmp_path / "table1-vs-paper.md").read_text()
 
@@ -69,7 +69,7 @@ def test_table_1(tmp_path):
 def test_table_1_on_all_columns_through_run_all(tmp_path):
     command = [sys.executable, ROOT / "run_all.py", "--table", "1", "--profile", "smoke", "--out", tmp_path]
     subprocess.run(command, check=True)
-    assert len(pd.read_csv(tmp_path / "table1.csv").groupby(["method", "dataset"])) == 18 * 6
+    assert len(pd.read_csv(tmp_path / "table1.csv").groupby(["method", "dataset"])) == 21 * 6
 
 
 def test_controls(tmp_path):

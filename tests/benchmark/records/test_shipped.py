@@ -25,7 +25,6 @@ def test_every_shipped_record_opens_and_fills_a_cell(tmp_path):
     tables = find_tables("all") + [find_tables(f"figure{number}")[0] for number in figure_names()]
     asked = [(table, Choices()) for table in tables] + [(find_tables("2")[0], Choices("cpu"))]
     asked.append((find_tables("2")[0], Choices(untuned=True)))  # for the manual's choice of the cpu profile
-    asked.append((find_tables("1")[0], Choices(methods=["gala", "prune", "dive"])))  # rows that are not yet whole
     plans = [plan_for_records(table, choices, Store(tmp_path, [SHIPPED])) for table, choices in asked]
     used = {key for plan in plans for key in collect(plan, Store(tmp_path, [SHIPPED])).get("key", ())}
     assert used == {record.key for _, record in all_records(SHIPPED)}

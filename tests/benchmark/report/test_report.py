@@ -209,6 +209,15 @@ def capped_table(folder):
     return find_tables(str(folder / "t.toml"))[0]
 
 
+def test_a_budget_that_differs_in_some_cells_names_their_row_once(tmp_path):
+    (tmp_path / "s.toml").write_text('"spmotif-0.6".erm.epochs = 7\n"spmotif-0.9".erm.epochs = 7')
+    options = "--datasets", "spmotif-0.33", "spmotif-0.6", "spmotif-0.9", "--settings", tmp_path / "s.toml"
+    run("--table", "1-untuned", *options, "--report-only", "--out", tmp_path)
+    caption = (tmp_path / "table1-untuned.md").read_text()
+    assert "40 epochs, but 7 epochs for" in caption
+    assert " ERM on SPMotif-0.6, SPMotif-0.9" in caption
+
+
 def test_one_rows_caps_are_not_given_as_everyones(tmp_path):
     text = report(tmp_path, FULL, table=capped_table(tmp_path))["t.md"]
     assert "all training graphs, but at most 500 training graphs for ERM;" in text
