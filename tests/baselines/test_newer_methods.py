@@ -110,7 +110,7 @@ def test_dives_overlap():
 def test_dive_has_three_different_members_at_any_profile():
     def members(**settings):
         choices = Choices(methods=["dive", "sugar-ens"], datasets=["spmotif-0.9"], seeds=[1], set=settings)
-        return [run.job.members for run in make_plan(find_tables("1")[0], choices).runs]
+        return [run.job.members for run in make_plan(find_tables("1-untuned")[0], choices).runs]
 
     assert members() == [10, 3]
     assert members(members=4) == [4, 4]

@@ -184,9 +184,11 @@ def _behind(plan: Plan, results: pd.DataFrame, measure: str) -> set[tuple[int, s
 
 
 def _heading(plan: Plan, row: int) -> str:
+    """An added row gets a heading only where it would otherwise seem to belong to another."""
     declared = plan.table.all_rows
     if plan.rows[row] not in declared:
-        return "Added rows" if any(each.group for each in declared) else ""
+        shown = [number for number, each in enumerate(plan.rows) if each in declared]
+        return "Added rows" if any(_heading(plan, number) for number in shown) else ""
     above = declared[: declared.index(plan.rows[row]) + 1]
     return next((each.group for each in reversed(above) if each.group), "")
 

@@ -218,6 +218,14 @@ def test_a_budget_that_differs_in_some_cells_names_their_row_once(tmp_path):
     assert " ERM on SPMotif-0.6, SPMotif-0.9" in caption
 
 
+def test_an_added_row_has_a_heading_only_under_another(tmp_path):
+    def rows(*methods):
+        return list(cells(report(tmp_path, dict.fromkeys(methods, FULL["erm"]))["table1.md"]))
+
+    assert "*Added rows*" in rows("gala", "mixup")
+    assert "*Added rows*" not in rows("erm", "mixup")
+
+
 def test_one_rows_caps_are_not_given_as_everyones(tmp_path):
     text = report(tmp_path, FULL, table=capped_table(tmp_path))["t.md"]
     assert "all training graphs, but at most 500 training graphs for ERM;" in text
