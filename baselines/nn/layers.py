@@ -24,7 +24,7 @@ class Linear(MemberAxis):
     def forward(self, x: Tensor, members: Segments | None = None) -> Tensor:
         weight = self.weight
         count, *shape = weight.shape
-        # For one matrix, PyTorch's call of BLAS is faster than the kernel's.
+        # Where one matrix goes to BLAS anyway, PyTorch's call of it is faster than the kernel's.
         apply = linear.reference if count == 1 and is_left_to_blas(*shape) else linear
         return apply(x, weight, self.bias, members or member_rows(x, self))
 
