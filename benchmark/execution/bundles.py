@@ -11,12 +11,10 @@ from ...baselines import Settings
 from ...baselines.core.settings import names
 from ...datasets.storage.files import digest
 from ..planning.job import Job
+from ..training.loop import CPU_MAX_WIDTH
 from .one_job import Bundle, JobRequest
 
-# On a CPU, stacking only saves Python's share of a step. That is small once the layers are wide, and is lost again
-# once a step's node embeddings no longer fit the cache.
-CPU_MAX_WIDTH = 64
-CPU_MAX_VALUES = 300_000
+CPU_MAX_VALUES = 300_000  # a CPU loses the gain of stacking once a step's node embeddings no longer fit the cache
 FREE_SETTINGS = ("lr", "weight_decay")  # those that all methods have, and that may differ within a stack
 
 

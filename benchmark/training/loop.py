@@ -17,6 +17,10 @@ from .status import OnProgress
 from .team import Engine, OneByOne, Team
 from .training import Training
 
+# On a CPU, stacking only saves Python's share of a step. With wider layers that is small, and the stack's tensors
+# are too large for the cache and for the allocator to keep.
+CPU_MAX_WIDTH = 64
+
 
 def start(data: TrainingData, checkpoints: Checkpoints | None = None) -> Training:
     """Build the model and let it prepare. The training is then ready for its first epoch, or the one after a break."""
@@ -49,9 +53,11 @@ def _run_alone(training: Training) -> None:
 
 
 def engine_for(teams: Sequence[Team], may_stack: bool = True) -> Engine:
-    """A stack, unless there is only one model or its method fails the check."""
+    """A stack, unless that does not pay or the method fails the check."""
+    model, train = teams[0].members[0], teams[0].train
     is_one_model = len(teams) == len(teams[0].members) == 1
-    if may_stack and not is_one_model and can_stack(teams[0].members[0], teams[0].train):
+    is_too_wide = train.device.type == "cpu" and model.settings.width > CPU_MAX_WIDTH
+    if may_stack and not is_one_model and not is_too_wide and can_stack(model, train):
         return Stacked(teams)
     return OneByOne(teams)
 

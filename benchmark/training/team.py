@@ -121,9 +121,7 @@ class OneByOne:
         terms = []
         for team, step in zip(self.teams, steps, strict=True):
             with team.draws:
-                terms.append(losses_of(team, step))
-                first, *rest = (total_loss(losses) for losses in terms[-1] if losses)
-                sum(rest, first).backward()
+                terms.append(_backward_jointly(team, step) if team.shares_batches else _backward_in_turn(team, step))
         return terms
 
     def validate(self, split: EvaluationSet, teams: Sequence[Team]) -> list[Tensor]:
@@ -134,15 +132,35 @@ class OneByOne:
         """See `Engine`."""
 
 
+def _backward_jointly(team: Team, step: Step) -> list[Losses]:
+    terms = losses_of(team, step)
+    first, *rest = (total_loss(losses) for losses in terms if losses)
+    sum(rest, first).backward()
+    return terms
+
+
+def _backward_in_turn(team: Team, step: Step) -> list[Losses]:
+    """No loss joins these members, so only one's activations need be held at a time."""
+    terms = []
+    for number in range(len(team.members)):
+        losses, _ = _forward(team, number, step)
+        total_loss(losses).backward()
+        terms.append({name: torch.as_tensor(term).detach() for name, term in losses.items()})
+    return terms
+
+
+def _forward(team: Team, number: int, step: Step) -> tuple[Losses, Tensor | None]:
+    """One member's loss, and its edge scores."""
+    member, batch = team.members[number], team.batch(number, step.ids[number])
+    out = member(batch)
+    return named_terms(member.loss(out, batch, step.progress)), out.edge_scores
+
+
 def losses_of(team: Team, step: Step) -> list[Losses]:
     """Each member's loss, and then any that joins them."""
-    terms, scores = [], []
-    for number, (member, ids) in enumerate(zip(team.members, step.ids, strict=True)):
-        batch = team.batch(number, ids)
-        out = member(batch)
-        terms.append(named_terms(member.loss(out, batch, step.progress)))
-        scores.append(out.edge_scores)
-    if team.pool is None or not team.shares_batches or scores[0] is None:
+    passes = [_forward(team, number, step) for number in range(len(team.members))]
+    terms, scores = [losses for losses, _ in passes], [each for _, each in passes if each is not None]
+    if team.pool is None or not team.shares_batches or not scores:
         return terms
     whole, kept = team.whole(step.ids[0])
     in_place = scores[0].new_zeros(kept.shape).masked_scatter(kept, torch.cat(scores))

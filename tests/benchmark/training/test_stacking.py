@@ -89,6 +89,11 @@ def test_a_stacked_pool_has_the_gradients_of_its_members_one_by_one(name, layer,
     assert_close(found[1][1], found[0][1])
 
 
+@pytest.mark.parametrize(("width", "engine"), [(64, Stacked), (128, OneByOne)])
+def test_a_cpu_stacks_only_a_narrow_pool(width, engine):
+    assert type(loop.engine_for([started("erm+ens", layer="gin", width=width).team])) is engine
+
+
 @pytest.mark.parametrize("name", ["erm", "ciga", "gsat"])
 def test_rounding_in_a_wide_network_does_not_fail_the_check(name):
     for seed in range(3):
