@@ -17,7 +17,7 @@ from sugarbench.benchmark.records import predictions
 from sugarbench.benchmark.records.store import SHIPPED, Store
 
 # To keep the checkout small:
-WITHOUT_PREDICTIONS = ("good-", "spurious-motif-", "spmotif-", "sumotif-")
+WITHOUT_PREDICTIONS = ("ec50-", "good-", "spurious-motif-", "spmotif-", "sumotif-")
 
 
 def ship(out: Path, table: str, profile: str | None = None) -> None:
