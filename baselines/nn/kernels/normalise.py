@@ -35,7 +35,8 @@ def reference(
         variance = runs.sum(centred.square()) / sizes
         with torch.no_grad():
             seen = torch.stack([mean, variance * sizes / (sizes - 1).clamp(min=1)], 1)
-            running += momentum * (sizes > 1).unsqueeze(2) * (seen - running)
+            # Unseen by autograd, as in `F.batch_norm`, which may have saved `running` earlier in this step.
+            running.data.add_(momentum * (sizes > 1).unsqueeze(2) * (seen - running))
     else:
         centred, variance = x - runs.spread(running[:, 0]), running[:, 1]
     out = torch.addcmul(runs.spread(bias), centred, runs.spread(weight * (variance + EPSILON).rsqrt()))

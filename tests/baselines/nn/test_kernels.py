@@ -10,7 +10,7 @@ import pytest
 import torch
 
 from helpers import ROOT, assert_close, awkward_graphs
-from sugarbench.baselines.nn import edge_graph, kernels, reference_kernels
+from sugarbench.baselines.nn import BatchNorm, edge_graph, kernels, reference_kernels
 from sugarbench.baselines.nn.kernels import Segments
 from sugarbench.baselines.nn.kernels.matmul import add_product
 
@@ -118,6 +118,17 @@ def test_outputs_gradients_and_running_statistics_match(case):
         fast, plain = evaluate(case, seed, reference=False), evaluate(case, seed, reference=True)
         for actual, expected in zip(fast, plain, strict=True):
             assert_close(actual, expected, 5e-4)
+
+
+def test_a_batch_norm_may_see_a_single_row_later_in_the_same_step():
+    def gradient():
+        norm = BatchNorm(3)
+        return torch.autograd.grad(torch.cat([norm(x), norm(x[:1])]).exp().sum(), x)[0]
+
+    x = leaf(5, 3)
+    with reference_kernels():
+        found = gradient()
+    assert_close(found, gradient())
 
 
 @pytest.mark.parametrize("case", CASES)

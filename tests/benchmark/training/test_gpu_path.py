@@ -59,11 +59,9 @@ def moved(team, device):
     return Team(members, team.train.to(device), team.pool, None if team.kept is None else team.kept.to(device))
 
 
-@pytest.mark.parametrize("device", DEVICES)
-@pytest.mark.parametrize("name", TRAINABLE)
-def test_two_seeds_get_the_gradients_of_the_cpu(name, device):
+def assert_gradients_of_the_cpu(name, device, **settings):
     data = load_dataset("spmotif-0.9").capped(12, 6)
-    trainings = [started(name, data, seed=seed, members=2, depth=2, pretrain_epochs=0) for seed in (1, 2)]
+    trainings = [started(name, data, seed=seed, members=2, depth=2, pretrain_epochs=0, **settings) for seed in (1, 2)]
     for training in trainings:
         training.epoch = 1
         training.begin_epoch()
@@ -74,6 +72,18 @@ def test_two_seeds_get_the_gradients_of_the_cpu(name, device):
     expected, engine_on_the_cpu = gradients(teams, steps)
     assert engine is engine_on_the_cpu
     assert_close(found, expected, 2e-3)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", TRAINABLE)
+def test_two_seeds_get_the_gradients_of_the_cpu(name, device):
+    assert_gradients_of_the_cpu(name, device)
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("name", ["erm", "gsat", "disc", "sugar"])
+def test_so_do_gins_with_dropout(name, device):
+    assert_gradients_of_the_cpu(name, device, layer="gin", dropout=0.5)
 
 
 def run_on(device, out, name, dataset="spmotif-0.9", seeds=(1,), on_progress=lambda ends: None, **settings):
