@@ -27,6 +27,7 @@ class Display:
         self.jobs, self.costs = {job.key: job for job in jobs}, costs
         self.ended, self._began = 0, time.monotonic()
         self._shares: dict[str, float] = {}
+        self._resumed_at: dict[str, float] = {}  # the share of a job that was done before it was first heard of
         self._running: dict[str, str] = {}
         self._logged: dict[str, float] = {}
         self._live = None
@@ -50,6 +51,7 @@ class Display:
         for end in epochs:
             job = self.jobs[end.key]
             whose = "members' mean " if job.members > 1 else ""
+            self._resumed_at.setdefault(end.key, (end.epoch - 1) / end.epochs)
             self._shares[end.key] = end.epoch / end.epochs
             self._running[end.key] = f"{job}: epoch {end.epoch}/{end.epochs}, {whose}validation {end.scores['val']:.2f}"
             self._log(end.key, self._running[end.key])
@@ -77,21 +79,20 @@ class Display:
             self._logged[topic] = time.monotonic()
             self.say(text)
 
-    def _share(self) -> float:
-        return sum(share * self.costs[key] for key, share in list(self._shares.items())) / sum(self.costs.values())
+    def _of_all_work(self, shares: Mapping[str, float]) -> float:
+        return sum(share * self.costs[key] for key, share in list(shares.items())) / sum(self.costs.values())
 
     def _overall(self) -> str:
-        share, seconds = self._share(), time.monotonic() - self._began
-        text = (
-            f"{self.ended}/{len(self.jobs)} jobs, {share:.0%} of the work, {timedelta(seconds=round(seconds))} so far"
-        )
-        return (
-            f"{text}, about {timedelta(seconds=round(seconds / share - seconds))} left" if 0 < share < 0.995 else text
-        )
+        done, seconds = self._of_all_work(self._shares), time.monotonic() - self._began
+        done_now = done - self._of_all_work(self._resumed_at)
+        text = f"{self.ended}/{len(self.jobs)} jobs, {done:.0%} of the work, {timedelta(seconds=round(seconds))} so far"
+        if done_now <= 0 or done >= 0.995:
+            return text
+        return f"{text}, about {timedelta(seconds=round(seconds * (1 - done) / done_now))} left"
 
     def _picture(self) -> Group:
         lines = list(self._running.values())
         if len(lines) > MOST_SHOWN:
             lines[MOST_SHOWN:] = [f"and {len(lines) - MOST_SHOWN} more"]
         texts = [Text(line, no_wrap=True, overflow="ellipsis") for line in (*lines, self._overall())]
-        return Group(*texts, ProgressBar(1, self._share(), BAR_WIDTH))
+        return Group(*texts, ProgressBar(1, self._of_all_work(self._shares), BAR_WIDTH))

@@ -103,6 +103,7 @@ def keep_freed_memory() -> None:
     """By default glibc hands large blocks back to the system, and every step pays page faults to get them again."""
     if platform.libc_ver()[0] == "glibc":
         trim_threshold, mmap_threshold = -1, -3
+        never = -1
         mallopt = ctypes.CDLL(None).mallopt
-        mallopt(trim_threshold, 2**29)
+        mallopt(trim_threshold, never)
         mallopt(mmap_threshold, 2**25)

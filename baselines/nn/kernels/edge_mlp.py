@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .bridge import ZERO, Array, Kernel, Segments, jit, require, require_indices
 from .linear import reference as linear
-from .matmul import add_product, set_product, transposed
+from .matmul import add_outer_products, set_product, transposed
 
 BLOCK = 256
 
@@ -109,7 +109,7 @@ def backward(
                     g = grad[j]
                     for k in range(hidden):
                         d_hidden[place, k] += g * np.float32(active[j, k])
-                add_product(d_w1[m, side * width : (side + 1) * width], rows.T, d_hidden)
+                add_outer_products(d_w1[m, side * width : (side + 1) * width], rows, d_hidden)
                 d_rows = np.empty_like(rows)
                 set_product(d_rows, d_hidden, back[side])
                 for i in range(len(rows)):

@@ -15,7 +15,8 @@ from torch import Tensor
 
 from .aggregate import gcn_aggregate, gcn_own, gcn_own_back, send, send_back
 from .bridge import Array, Kernel, Segments, jit, require, require_indices
-from .linear import affine, affine_back, linear
+from .linear import affine_back, linear
+from .matmul import set_affine
 from .normalise import normalise, standardise, standardise_back
 
 BIAS, ROOT, GAIN, SHIFT = range(4)
@@ -88,7 +89,7 @@ def forward(
         for layer in range(depth):
             layer_vectors, relu = vectors[m, layer], layer < depth - 1
             mapped, summed = saved[3 * layer + MAPPED, low:high], saved[3 * layer + SUMMED, low:high]
-            affine(mapped, x, weight[m, layer], layer_vectors[BIAS])
+            set_affine(mapped, x, weight[m, layer], layer_vectors[BIAS])
             gcn_own(summed, mapped, layer_vectors[ROOT], scale[low:high])
             send(summed, mapped, no_terms, w[first:last], edges, scale[low:high])
             x = saved[3 * layer + NORMED, low:high] if relu else out[low:high]

@@ -8,7 +8,9 @@ import torch
 from torch import Tensor
 
 from .bridge import Array, Kernel, Segments, jit, require
-from .matmul import add_product, set_product, transposed
+from .matmul import add_outer_products, set_affine, set_product, transposed
+
+BLOCK = 384  # rows of a gradient that stay in the cache while all three of its uses are made
 
 
 def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Tensor:
@@ -19,23 +21,18 @@ def reference(x: Tensor, weight: Tensor, bias: Tensor, members: Segments) -> Ten
 
 
 @jit
-def affine(out: Array, x: Array, weight: Array, bias: Array) -> None:
-    """Write x·weight + bias into `out`."""
-    for i in range(len(out)):
-        for k in range(len(bias)):
-            out[i, k] = bias[k]
-    add_product(out, x, weight)
-
-
-@jit
 def affine_back(d_x: Array, d_weight: Array, d_bias: Array, grad: Array, x: Array, weight: Array, with_x: bool) -> None:
     """Sets d_x if asked, and adds to d_weight and d_bias."""
-    if with_x:
-        set_product(d_x, grad, transposed(weight))
-    add_product(d_weight, x.T, grad)
-    for i in range(len(grad)):
-        for k in range(len(d_bias)):
-            d_bias[k] += grad[i, k]
+    back = transposed(weight)
+    for start in range(0, len(grad), BLOCK):
+        rows = slice(start, start + BLOCK)
+        block = grad[rows]
+        if with_x:
+            set_product(d_x[rows], block, back)
+        add_outer_products(d_weight, x[rows], block)
+        for i in range(len(block)):
+            for k in range(len(d_bias)):
+                d_bias[k] += block[i, k]
 
 
 @jit
@@ -44,7 +41,7 @@ def forward(x: Array, weight: Array, bias: Array, ptr: Array) -> tuple[Array]:
     require(x.shape == (ptr[-1], weight.shape[1]) and len(ptr) == len(weight) + 1)
     out = np.empty((len(x), weight.shape[2]), np.float32)
     for m in range(len(weight)):
-        affine(out[ptr[m] : ptr[m + 1]], x[ptr[m] : ptr[m + 1]], weight[m], bias[m])
+        set_affine(out[ptr[m] : ptr[m + 1]], x[ptr[m] : ptr[m + 1]], weight[m], bias[m])
     return (out,)
 
 

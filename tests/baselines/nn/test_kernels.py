@@ -12,7 +12,7 @@ import torch
 from helpers import ROOT, assert_close, awkward_graphs
 from sugarbench.baselines.nn import BatchNorm, edge_graph, kernels, reference_kernels
 from sugarbench.baselines.nn.kernels import Segments
-from sugarbench.baselines.nn.kernels.matmul import add_product
+from sugarbench.baselines.nn.kernels.matmul import add_outer_products, set_affine
 
 SEEDS = range(12)
 
@@ -160,10 +160,36 @@ def test_matrix_product(shape):
     rows, terms, columns = shape
     rng = np.random.default_rng(0)
     a, b, c = (rng.normal(size=size).astype(np.float32) for size in ((rows, terms), (terms, columns), (rows, columns)))
-    for left in (a, np.asfortranarray(a)):
-        result = c.copy()
-        add_product(result, left, b)
-        np.testing.assert_allclose(result, c + a @ b, atol=1e-4)
+    bias = rng.normal(size=columns).astype(np.float32)
+
+    result = np.full_like(c, np.nan)
+    set_affine(result, a, b, bias)
+    np.testing.assert_allclose(result, a @ b + bias, atol=1e-4)
+
+    result = c.copy()
+    add_outer_products(result, a.T.copy(), b)
+    np.testing.assert_allclose(result, c + a @ b, atol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::numba.NumbaPerformanceWarning")
+def test_a_product_refuses_a_matrix_that_is_not_contiguous():
+    a, c = np.ones((32, 64), np.float32)[:, ::2], np.zeros((32, 32), np.float32)
+    with pytest.raises(ValueError, match="shape"):
+        set_affine(c, a, c.copy(), c[0].copy())
+    with pytest.raises(ValueError, match="shape"):
+        add_outer_products(c, a, c.copy())
+
+
+@pytest.mark.parametrize("inputs, outputs", [(32, 64), (10, 32), (32, 3)])
+def test_a_linear_layer_has_its_gradients_over_many_rows(inputs, outputs):
+    generator, rows = torch.Generator().manual_seed(0), 1000
+    shapes = (rows, inputs), (1, inputs, outputs), (1, outputs), (rows, outputs)
+    *args, grad = (torch.randn(shape, generator=generator, requires_grad=True) for shape in shapes)
+    members = kernels.Segments.whole(grad)
+    fast, plain = (
+        torch.autograd.grad(apply(*args, members), args, grad) for apply in (kernels.linear, kernels.linear.reference)
+    )
+    torch.testing.assert_close(fast, plain, rtol=1e-4, atol=1e-3)
 
 
 @pytest.mark.parametrize("case", [gcn, gin, gcn_stack, edge_mlp])
@@ -185,7 +211,7 @@ def test_edge_weights_of_the_wrong_length_are_refused():
 
 
 def test_compiled_code_is_cached_outside_the_package():
-    assert not Path(add_product.stats.cache_path).resolve().is_relative_to(ROOT.resolve() / "baselines")
+    assert not Path(set_affine.stats.cache_path).resolve().is_relative_to(ROOT.resolve() / "baselines")
 
 
 FINGERPRINT = """

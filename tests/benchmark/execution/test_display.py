@@ -1,6 +1,7 @@
 import io
 import re
 import sys
+from types import SimpleNamespace
 
 import pytest
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -43,6 +44,17 @@ def test_a_terminal_shows_each_running_job(monkeypatch):
     assert "ciga on sumotif-0.6, seed 1: epoch 10/40" in after
     assert "erm on" not in after
     assert "1/2 jobs, 62% of the work" in after
+
+
+@pytest.mark.parametrize("epoch, left", [(1, "0:39:00"), (31, "0:09:00")])
+def test_the_time_left_follows_the_pace_of_this_run_and_not_the_epochs_resumed(monkeypatch, capsys, epoch, left):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr("sugarbench.benchmark.execution.display.time", clock)
+    job = job_for("erm")
+    display = Display([job], {job.key: 1})
+    clock.monotonic = lambda: 60
+    display.note([EpochEnd(job.key, epoch, 40, {"val": 61.25}, {})])
+    assert f"0:01:00 so far, about {left} left" in capsys.readouterr().err
 
 
 def test_tensorboard_gets_the_named_losses_and_scores(tmp_path):
