@@ -15,6 +15,7 @@ TABLES = (
     "1-id",
     "1-untuned",
     "2",
+    "2-paper",
     "2-beta",
     "pooling",
     "controls",
