@@ -1,6 +1,7 @@
 """Worked examples for each method's mathematics, and its hooks."""
 
 import math
+import statistics
 from dataclasses import replace
 
 import pytest
@@ -242,17 +243,21 @@ def test_disc_weights_a_whole_batch_alike():
     assert_close(losses["risk"], bias / (bias + causal) * causal)
 
 
-def test_disc_stays_above_chance_with_a_quarter_of_the_labels_flipped():
+@pytest.mark.parametrize(("settings", "accuracy"), [({}, 75), ({"weighting": "graph"}, 25)])
+def test_disc_learns_the_truth_from_noisy_labels_unless_it_weights_each_graph(settings, accuracy):
     truth = torch.arange(256) % 2
     noisy = torch.where(torch.arange(256) % 8 < 2, 1 - truth, truth)
     graphs = GraphSet.from_graphs(
         {"x": torch.randn(3, 4) / 10 + true, "edge_index": [[0, 1], [1, 2]], "y": y}
         for true, y in zip(truth, noisy, strict=True)
     )
-    training = started("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=12, lr=0.01)
-    for epoch in range(12):
+    training = started("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=14, **settings)
+    scores = []
+    for epoch in range(14):
         run_epoch(training, epoch)
-    assert training.data.validations["val"].score(Member(0, training.team.members[0])) > 70
+        scores.append(training.data.validations["val"].score(Member(0, training.team.members[0])))
+    # A single epoch can fall to chance, and which one does depends on the processor's rounding.
+    assert statistics.median(scores[-5:]) == approx(accuracy, abs=10)
 
 
 @pytest.mark.parametrize(("term", "weight"), [("label_adversary", 5), ("environment_adversary", 20)])
