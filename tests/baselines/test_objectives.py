@@ -8,7 +8,7 @@ import pytest
 import torch
 from pytest import approx
 
-from helpers import assert_close, gradients, run_epoch, setup_for, started
+from helpers import assert_close, gradients, run_epoch, setup_for, started, train
 from sugarbench.baselines import (
     Environments,
     Progress,
@@ -28,7 +28,6 @@ from sugarbench.baselines import (
 )
 from sugarbench.baselines import dir as dir_
 from sugarbench.baselines.nn import reverse_edges
-from sugarbench.baselines.pools import Member
 from sugarbench.benchmark.tools.contracts import LATE
 from sugarbench.datasets import Classification, Dataset, GraphSet, load_dataset
 
@@ -251,13 +250,9 @@ def test_disc_learns_the_truth_from_noisy_labels_unless_it_weights_each_graph(se
         {"x": torch.randn(3, 4) / 10 + true, "edge_index": [[0, 1], [1, 2]], "y": y}
         for true, y in zip(truth, noisy, strict=True)
     )
-    training = started("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=14, **settings)
-    scores = []
-    for epoch in range(14):
-        run_epoch(training, epoch)
-        scores.append(training.data.validations["val"].score(Member(0, training.team.members[0])))
+    trained = train(setup_for("disc", Dataset({"train": graphs, "val": graphs}, TASK), epochs=14, **settings))
     # A single epoch can fall to chance, and which one does depends on the processor's rounding.
-    assert statistics.median(scores[-5:]) == approx(accuracy, abs=10)
+    assert statistics.median(trained.members[0]["curve"][-5:]) == approx(accuracy, abs=5)
 
 
 @pytest.mark.parametrize(("term", "weight"), [("label_adversary", 5), ("environment_adversary", 20)])
